@@ -1,0 +1,39 @@
+"""Causal search, estimation and prediction for statsmodels."""
+
+from sm_causal import datasets, simulate
+from sm_causal.exceptions import (
+    CollinearityError,
+    ExtrapolationWarning,
+    SparseTableWarning,
+    TooLargeError,
+)
+from sm_causal.graph.comparison import compare_graphs
+from sm_causal.graph.graph import Graph
+from sm_causal.graph.knowledge import Knowledge
+from sm_causal.models.causal_model import CausalModel
+from sm_causal.models.ci_test import ci_test
+from sm_causal.models.patterns import IG, PC, SGS, WermuthLauritzen
+from sm_causal.plotting.drawing import plot_graph
+from sm_causal.results.causal import CausalResults
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "IG",
+    "PC",
+    "SGS",
+    "CausalModel",
+    "CausalResults",
+    "CollinearityError",
+    "ExtrapolationWarning",
+    "Graph",
+    "Knowledge",
+    "SparseTableWarning",
+    "TooLargeError",
+    "WermuthLauritzen",
+    "ci_test",
+    "compare_graphs",
+    "datasets",
+    "plot_graph",
+    "simulate",
+]

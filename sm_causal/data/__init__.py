@@ -1,0 +1,1 @@
+"""Typed variables, formulas, weights and sufficient statistics."""

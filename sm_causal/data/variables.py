@@ -1,0 +1,52 @@
+"""A variable: one node of a graph, and the design columns that stand for it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sm_causal._names import quoted
+from sm_causal._typing import Name
+from sm_causal.data.terms import Terms
+
+KINDS = ("continuous", "categorical", "ordinal")
+
+
+@dataclass(frozen=True)
+class Variable:
+    """What is known of a variable, apart from its values."""
+
+    name: Name
+    term: str
+    """The scale on which it is reported, such as ``np.log(wage)``."""
+    kind: str = "continuous"
+    levels: tuple[Any, ...] = ()
+    reference: int = 0
+    """The position of the level that has no dummy."""
+    further: tuple[str, ...] = ()
+    """The labels of a continuous variable's other columns, such as ``I(exper ** 2)``."""
+    terms: Terms | None = None
+    """Computes all its columns from a value in the data's units, if a formula transformed it."""
+
+    @property
+    def is_categorical(self) -> bool:
+        """Whether it has levels, ordered or not."""
+        return self.kind != "continuous"
+
+    @property
+    def contrasted(self) -> list[int]:
+        """The positions of the levels that have a dummy."""
+        return [k for k in range(len(self.levels)) if k != self.reference]
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        """The labels of its design columns, as statsmodels spells them."""
+        if self.is_categorical:
+            return tuple(f"{self.term}[T.{self.levels[k]}]" for k in self.contrasted)
+        return (self.term, *self.further)
+
+    def code(self, level: Any) -> int:
+        """The position of a level."""
+        if level not in self.levels:
+            raise ValueError(
+                f"{self.name!r} has no level {level!r}. Its levels are {quoted(self.levels)}."
+            )
+        return self.levels.index(level)

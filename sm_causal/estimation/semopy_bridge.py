@@ -1,0 +1,106 @@
+"""The only module that talks to semopy, which serves as the optimiser.
+
+semopy is sensitive to scale, misreads some names, adds covariances unasked, and defines fit
+statistics differently from lavaan. So it gets the correlation matrix, names of our own and every
+covariance spelled out, and only its estimates are taken, once they are seen to be a maximum.
+"""
+
+import logging
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from itertools import combinations, combinations_with_replacement
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from sm_causal._typing import Floats
+from sm_causal.estimation.path_model import PathModel
+from sm_causal.exceptions import TooLargeError
+from sm_causal.likelihood.gaussian import score_and_information
+
+MAX_ENTRIES = 1e8
+"""semopy holds a dense matrix for each parameter. This limits their entries."""
+
+_LOCK = threading.Lock()
+
+
+class SemFit(NamedTuple):
+    """The fitted model, the covariance of its free parameters, and semopy's own object."""
+
+    model: PathModel
+    cov_params: Floats
+    semopy_model: Any
+
+
+def fit_path_model(start: PathModel) -> SemFit:
+    """Maximise the likelihood, from the values in `start`."""
+    corr, nobs = start.moments.corr, start.moments.nobs
+    if start.n_params * corr.size > MAX_ENTRIES:
+        raise TooLargeError(
+            f"semopy cannot fit {start.n_params:,} parameters on {len(corr):,} columns in "
+            "reasonable memory. fit_statistics, effect() and predict() do not need it."
+        )
+    names = [f"v{i}" for i in range(len(corr))]
+    slopes, errors = start.slopes.copy(), start.errors.copy()
+    places = {f"b{i}_{j}": (slopes, i, j) for i, j in start.paths.tolist()}
+    for group in start.groups:
+        places |= {f"c{i}_{j}": (errors, i, j) for i, j in combinations_with_replacement(group, 2)}
+
+    with _semopy() as semopy:
+        model = semopy.Model(_description(len(corr), places), mimic_lavaan=True, cov_diag=True)
+        for label, (matrix, i, j) in places.items():
+            model.parameters[label].start = matrix[i, j]
+        model.load(cov=pd.DataFrame(corr, names, names), n_samples=nobs)
+        # semopy calls a discrepancy below zero infinite, and rounding gives one at a perfect fit.
+        model.cov_logdet -= 1e-7
+        model.fit(options={"ftol": 1e-12})
+        model.cov_logdet += 1e-7
+    active = [label for label, parameter in model.parameters.items() if parameter.active]
+    for label, value in zip(active, model.param_vals, strict=True):
+        matrix, i, j = places[label]
+        matrix[i, j] = value
+    errors = np.triu(errors) + np.triu(errors, 1).T
+
+    score, information = score_and_information(corr, slopes, errors, start.paths, start.covariances)
+    scale = np.outer(*[information.diagonal() ** -0.5] * 2)
+    cov_params = np.linalg.inv(information * scale) * scale / nobs
+    # The chi-square that one more Newton step would gain.
+    if not (abs(nobs**2 * score @ cov_params @ score) < 1e-4 and cov_params.diagonal().min() > 0):
+        raise RuntimeError(
+            "semopy did not reach the maximum of the likelihood. Some variables are probably "
+            "almost collinear."
+        )
+    return SemFit(replace(start, slopes=slopes, errors=errors), cov_params, model)
+
+
+def _description(size: int, places: dict[str, tuple[Floats, int, int]]) -> str:
+    lines = [
+        f"v{i} {'~' if label[0] == 'b' else '~~'} {label}*v{j}"
+        for label, (_, i, j) in places.items()
+    ]
+    paths = [(i, j) for label, (_, i, j) in places.items() if label[0] == "b"]
+    exogenous = {j for _, j in paths} - {i for i, _ in paths} or {0}
+    # semopy knows a variable only if it is in a regression.
+    unplaced = set(range(size)) - exogenous - {i for i, _ in paths}
+    lines += [f"v{i} ~ 0*v{min(exogenous)}" for i in sorted(unplaced)]
+    pairs = combinations(sorted(exogenous), 2)
+    return "\n".join(lines + [f"v{i} ~~ 0*v{j}" for i, j in pairs if f"c{i}_{j}" not in places])
+
+
+@contextmanager
+def _semopy() -> Iterator[Any]:
+    """semopy, for one thread at a time, and kept from configuring the user's logging."""
+    placeholder = logging.NullHandler()
+    with _LOCK, warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        logging.root.addHandler(placeholder)
+        try:
+            import semopy
+
+            yield semopy
+        finally:
+            logging.root.removeHandler(placeholder)

@@ -1,0 +1,19 @@
+"""The package's errors and warnings."""
+
+from statsmodels.tools.sm_exceptions import ModelWarning
+
+
+class CollinearityError(ValueError):
+    """Some variables are linear functions of one another."""
+
+
+class TooLargeError(ValueError):
+    """The job is past a stated limit and could not finish in reasonable time or memory."""
+
+
+class SparseTableWarning(ModelWarning):
+    """A contingency table had too few rows for its cells."""
+
+
+class ExtrapolationWarning(ModelWarning):
+    """An intervention sets a variable outside its observed range."""

@@ -1,0 +1,1 @@
+"""Graphs: marks, reachability, orientation, equivalence and identification."""

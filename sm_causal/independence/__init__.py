@@ -1,0 +1,1 @@
+"""Tests of conditional independence, each answering a batch of questions at once."""

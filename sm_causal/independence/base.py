@@ -1,0 +1,76 @@
+"""What a search asks of a test."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from sm_causal._typing import Bools, Floats, Ints
+
+_UNDERFLOW = 40.0
+
+
+class Outcomes(NamedTuple):
+    """The result of each test of a batch."""
+
+    statistic: Floats
+    df: Floats
+    pvalue: Floats
+    reliable: Bools
+    """False where there are too few rows to decide."""
+
+    @classmethod
+    def of_pvalues(cls, pvalue: Floats) -> "Outcomes":
+        """The outcomes of a test that has no statistic."""
+        absent = np.full(len(pvalue), np.nan)
+        return cls(absent, absent, pvalue, np.ones(len(pvalue), dtype=bool))
+
+
+class IndependenceTest(ABC):
+    """Tests whether `x[i]` is independent of `y[i]` given the nodes in row `given[i]`.
+
+    All three are int32 arrays. Consecutive questions often share `x`, `y` and the first nodes
+    given, which a test may exploit.
+    """
+
+    name: str
+    assumes: str
+    max_depth: float = np.inf
+    """The largest set that the sample allows conditioning on."""
+    budget: float = 1e7
+    """How many tests take minutes. A search that needs more is refused."""
+    batch: int = 1
+    """How many tests cost about as much as the call that asks for them."""
+
+    @abstractmethod
+    def outcomes(self, x: Ints, y: Ints, given: Ints) -> Outcomes:
+        """Run the tests."""
+
+    def strength(self, x: Ints, y: Ints, given: Ints) -> Floats:
+        """The evidence of dependence, as the |z| that has the same two-sided p-value.
+
+        Unlike p-values, strengths still rank strong dependences. NaN stands for "cannot decide".
+        """
+        statistic, df, pvalue, reliable = self.outcomes(x, y, given)
+        strength = strength_of(pvalue)
+        if (tiny := np.isinf(strength)).any():
+            with np.errstate(invalid="ignore"):
+                strength[tiny] = _UNDERFLOW + np.nan_to_num(np.sqrt(statistic[tiny] / df[tiny]))
+        return np.where(reliable, strength, np.nan)
+
+    def strength_given_rest(self, x: Ints, y: Ints, nodes: Ints) -> Floats:
+        """The strength of each pair of `nodes` given all the other `nodes`."""
+        step = max(1, 2**20 // len(nodes))
+        parts = []
+        for at in range(0, len(x), step):
+            a, b = x[at : at + step], y[at : at + step]
+            rest = (nodes != a[:, None]) & (nodes != b[:, None])
+            given = np.broadcast_to(nodes, rest.shape)[rest].reshape(len(a), len(nodes) - 2)
+            parts.append(self.strength(a, b, given))
+        return np.concatenate(parts)
+
+
+def strength_of(pvalue: Floats | float) -> Floats:
+    """The |z| that has this two-sided p-value."""
+    return np.abs(ndtri(np.divide(pvalue, 2)))

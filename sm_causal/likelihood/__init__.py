@@ -1,0 +1,1 @@
+"""Implied covariances, likelihoods and exact inference."""

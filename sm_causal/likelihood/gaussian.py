@@ -1,0 +1,107 @@
+"""The normal likelihood of a linear structural equation model.
+
+`slopes[effect, cause]` holds its coefficients and `errors` the covariance matrix of its errors.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.special import chdtrc
+
+from sm_causal._typing import Floats, Ints
+
+
+def total_effects(slopes: Floats) -> Floats:
+    """The sums over all directed paths, as `[effect, cause]`."""
+    return np.linalg.inv(np.eye(len(slopes)) - slopes)
+
+
+def implied_covariance(slopes: Floats, errors: Floats) -> Floats:
+    """The covariance matrix of the variables."""
+    total = total_effects(slopes)
+    return total @ errors @ total.T
+
+
+def regress(
+    cov: Floats, targets: Sequence[int], regressors: Sequence[int]
+) -> tuple[Floats, Floats]:
+    """Least squares: the slopes as `[target, regressor]`, and the residuals' covariance."""
+    cross = cov[np.ix_(regressors, targets)]
+    slopes = np.linalg.solve(cov[np.ix_(regressors, regressors)], cross).T
+    return slopes, cov[np.ix_(targets, targets)] - slopes @ cross
+
+
+def score_and_information(
+    sample: Floats, slopes: Floats, errors: Floats, paths: Ints, covariances: Ints
+) -> tuple[Floats, Floats]:
+    """The gradient and expected information per observation, for free paths then covariances.
+
+    Each parameter moves the implied covariance by `u v' + v u'` for two vectors of its own, which
+    makes both a few matrix products.
+    """
+    total = total_effects(slopes)
+    implied = total @ errors @ total.T
+    halved = np.where(covariances[:, 0] == covariances[:, 1], 0.5, 1.0)
+    u = np.hstack([total[:, paths[:, 0]], total[:, covariances[:, 0]] * halved])
+    v = np.hstack([implied[:, paths[:, 1]], total[:, covariances[:, 1]]])
+    ku, kv = np.linalg.solve(implied, u), np.linalg.solve(implied, v)
+    mixed = u.T @ kv
+    return (ku * ((sample - implied) @ kv)).sum(axis=0), (u.T @ ku) * (v.T @ kv) + mixed * mixed.T
+
+
+def fit_measures(
+    sample: Floats,
+    sd: Floats,
+    implied: Floats,
+    nobs: float,
+    n_params: int,
+    baseline: Sequence[Sequence[int]],
+    fixed: Sequence[int] = (),
+) -> dict[str, float]:
+    """The fit of a model, defined as in lavaan.
+
+    `sample` is the correlation matrix, and `implied` is in the same standard units. The baseline
+    model of CFI and TLI lets variables covary only within its groups. The likelihood is
+    conditional on the `fixed` variables.
+    """
+    p, k = len(sample), len(fixed)
+    log_det = _log_det(sample)
+    discrepancy = _log_det(implied) - log_det + np.trace(np.linalg.solve(implied, sample)) - p
+    chi2 = max(nobs * discrepancy, 0.0)
+    df = (p * (p + 1) - k * (k + 1)) // 2 - n_params
+    log_det_free = log_det - _log_det(sample[np.ix_(fixed, fixed)])
+    log_det_free += 2 * np.log(np.delete(sd, list(fixed))).sum()
+    llf = -nobs / 2 * ((p - k) * (np.log(2 * np.pi) + 1) + log_det_free) - chi2 / 2
+
+    within = sum(_log_det(sample[np.ix_(g, g)]) for g in baseline if len(g) > 1)
+    base_chi2 = nobs * (within - log_det)
+    base_df = (p * (p + 1) - sum(len(g) * (len(g) + 1) for g in baseline)) // 2
+    excess = max(chi2 - df, 0.0)
+    worst = max(base_chi2 - base_df, excess)
+    comparable = df > 0 and base_df > 0 and base_chi2 != base_df
+    squares = (sample - implied) ** 2
+    return {
+        **likelihood_measures(chi2, df, llf, n_params, nobs),
+        "cfi": 1 - excess / worst if worst > 1e-9 else 1.0,
+        "tli": 1 - (chi2 / df - 1) / (base_chi2 / base_df - 1) if comparable else 1.0,
+        "rmsea": np.sqrt(excess / (df * nobs)) if df else 0.0,
+        "srmr": np.sqrt((squares.sum() + np.trace(squares)) / (p * (p + 1))),
+    }
+
+
+def likelihood_measures(
+    chi2: float, df: float, llf: float, n_params: float, nobs: float
+) -> dict[str, float]:
+    """The measures that every model has. A saturated model has no p-value."""
+    return {
+        "chi2": chi2,
+        "df": df,
+        "pvalue": chdtrc(df, chi2) if df > 0 else np.nan,
+        "llf": llf,
+        "aic": 2 * n_params - 2 * llf,
+        "bic": n_params * np.log(nobs) - 2 * llf,
+    }
+
+
+def _log_det(matrix: Floats) -> float:
+    return float(np.linalg.slogdet(matrix)[1])

@@ -1,0 +1,1 @@
+"""The results of interventions, from a class of graphs and the data."""

@@ -1,0 +1,77 @@
+"""Interventions in a discrete network: the truncated product of its conditional tables."""
+
+import numpy as np
+
+from sm_causal._typing import Floats
+from sm_causal.data.dataset import Dataset
+from sm_causal.graph.identification import Formula
+from sm_causal.graph.reachability import reach
+from sm_causal.likelihood.discrete import conditional_table
+from sm_causal.likelihood.elimination import Elimination, Factor
+from sm_causal.prediction.estimates import Estimate, Setting, reported_levels
+
+NEGLIGIBLE = 1e-3
+"""The probability of reaching undefined table rows that is too small to report as a range."""
+
+
+def estimate(data: Dataset, formula: Formula, new: Setting, old: Setting | None) -> Estimate:
+    """The outcome's probabilities under `new`, less those under `old` if given.
+
+    A table's row is undefined where the data never show that combination of parents. If the
+    intervention leads there, the answer is the range that any values in those rows would give.
+    The standard error is by the delta method.
+    """
+    y, families = formula.outcome, _families(formula)
+    tables = [conditional_table(data.counts, *family) for family in families]
+    factors = [Factor((*g, *t), table) for (g, t), (table, _) in zip(families, tables, strict=True)]
+    levels = reported_levels(data.variables[y])
+    indicators = np.eye(len(data.variables[y].levels))[levels]
+
+    def run(setting: Setting) -> tuple[Floats, Floats, list[list[Floats]]]:
+        forced = [
+            Factor((x,), np.insert(setting[x], data.variables[x].reference, 1 - setting[x].sum()))
+            for x in formula.treatments
+        ]
+        elimination = Elimination(factors + forced, y)
+        found, total = elimination.marginal[levels], elimination.marginal.sum()
+        gradients = [elimination.gradients(row)[: len(factors)] for row in indicators]
+        if 1 - total < NEGLIGIBLE:
+            return found / total, found / total, gradients
+        return found, found + 1 - total, gradients
+
+    low, high, gradients = run(new)
+    if old is not None:
+        old_low, old_high, old_gradients = run(old)
+        low, high = low - old_high, high - old_low
+        gradients = [
+            [g - h for g, h in zip(gs, hs, strict=True)]
+            for gs, hs in zip(gradients, old_gradients, strict=True)
+        ]
+    variance = [
+        sum(
+            _variance(g, *table, len(t))
+            for g, table, (_, t) in zip(gs, tables, families, strict=True)
+        )
+        for gs in gradients
+    ]
+    return Estimate(low, high, np.sqrt(variance))
+
+
+def _families(formula: Formula) -> list[tuple[list[int], list[int]]]:
+    """The tables that the outcome depends on, as (given, targets)."""
+    y, dag = formula.outcome, formula.parents
+    if not formula.treatments:
+        return [([], [y])]
+    if formula.direct:
+        return [(sorted(dag[y]), [y])] + [([], sorted(formula.covariates))] * bool(
+            formula.covariates
+        )
+    upstream = reach([y], lambda v: dag[v] - formula.treatments)
+    return [(sorted(dag[v]), [v]) for v in sorted(upstream)]
+
+
+def _variance(gradient: Floats, table: Floats, totals: Floats, n_targets: int) -> float:
+    """What sampling adds through one table, whose rows are independent multinomials."""
+    axes = tuple(range(-n_targets, 0))
+    centered = gradient - (gradient * table).sum(axis=axes, keepdims=True)
+    return float((table * centered**2 / np.where(totals > 0, totals, 1)).sum())

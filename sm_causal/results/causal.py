@@ -1,0 +1,214 @@
+"""The results of a search, or of the user's own graph."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from sm_causal._names import check_choice, locate, quoted
+from sm_causal._pickling import PicklesFunctions
+from sm_causal._typing import Name
+from sm_causal.estimation.path_model import PathModel
+from sm_causal.graph.graph import Graph
+from sm_causal.graph.identification import DagClass
+from sm_causal.likelihood import discrete
+from sm_causal.plotting.drawing import plot_graph
+from sm_causal.results import wording
+from sm_causal.results.coefficients import LabelledResults
+from sm_causal.results.effect import EffectResults
+from sm_causal.results.evidence import Grounds, Sepsets
+from sm_causal.results.member import Member
+from sm_causal.results.network import NetworkResults
+from sm_causal.results.prediction import PredictionResults
+from sm_causal.results.report import summarize
+from sm_causal.results.sem import SEMResults
+from sm_causal.results.summary import Summary
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from sm_causal.models.base import GraphModel
+
+_LINEAR_MEASURES = ["chi2", "df", "pvalue", "llf", "aic", "bic", "cfi", "tli", "rmsea", "srmr"]
+
+
+class CausalResults(PicklesFunctions):
+    """A class of causal graphs, the evidence for it, and what follows from it.
+
+    Attributes
+    ----------
+    graph : Graph
+    nobs : int or None
+        The number of observations. An oracle has none.
+    alpha : float or None
+        The significance level of the search.
+    test : str
+        The name of the independence test.
+    n_tests, n_undecided : int
+        How many tests were run, and how many of them had too few rows to decide.
+    model
+        The model that was fitted.
+    fit_options : dict
+        The arguments of `fit` that decide the result.
+    """
+
+    _not_pickled = ("_dags", "sepsets")
+
+    def __init__(
+        self, model: GraphModel, grounds: Grounds, kind: str, fit_options: dict[str, Any]
+    ) -> None:
+        self.model, self.fit_options = model, fit_options
+        self._grounds, self._data = grounds, grounds.data
+        self.graph = Graph.from_pdag(self._data.names, grounds.findings.pdag, kind)
+        self.nobs = None if self._data.is_empty else self._data.nobs
+        self.alpha = fit_options.get("alpha")
+        self.test = grounds.test.name
+        self.n_tests, self.n_undecided = grounds.findings.n_tests, grounds.findings.n_undecided
+
+    @cached_property
+    def edges(self) -> pd.DataFrame:
+        """Each edge with the test that came nearest to removing it, and the basis of its mark."""
+        return self._grounds.edges(self.graph.edges)
+
+    @cached_property
+    def sepsets(self) -> Sepsets:
+        """Why each absent edge is absent: `sepsets["a", "c"]` is the set that separates them."""
+        return Sepsets(self._grounds)
+
+    @cached_property
+    def conflicts(self) -> pd.DataFrame:
+        """Decisions that contradicted one another or the knowledge."""
+        return self._grounds.conflicts()
+
+    @cached_property
+    def fit_statistics(self) -> pd.Series:
+        """The fit of a DAG of the class. NaN unless there are more rows than columns."""
+        self._require_data("fit_statistics")
+        data, dag = self._data, self._dags.member
+        if data.is_categorical:
+            return pd.Series(discrete.fit_measures(data.counts, dag), dtype=float)
+        if len(data.labels) >= data.nobs:
+            return pd.Series(np.nan, _LINEAR_MEASURES)
+        return pd.Series(PathModel.of_dag(data, dag).fit_measures(), dtype=float)
+
+    def summary(self, max_rows: int | None = 100) -> Summary:
+        """The settings, fit, edges, conflicts and assumptions, with at most `max_rows` of each."""
+        return summarize(self, self._grounds, max_rows)
+
+    def plot(self, ax: Any = None, *, nodes: Iterable[Name] | None = None) -> Figure:
+        """Draw the graph, or the part among some `nodes`, with causes to the left of effects."""
+        outcome = self._data.outcome
+        return plot_graph(
+            self.graph, ax, nodes=nodes, highlight=() if outcome is None else [outcome]
+        )
+
+    def fit_sem(self, exog_cov: str = "graph") -> Any:
+        """Estimate the parameters of one DAG of the class.
+
+        Parameters
+        ----------
+        exog_cov : {"graph", "free", "fixed"}
+            Variables without parents are uncorrelated, as the graph says, or covary freely, or
+            are conditioned on. The last two are lavaan's ``fixed.x = FALSE`` and ``TRUE``.
+
+        Returns
+        -------
+        SEMResults, or NetworkResults if every variable is categorical
+        """
+        check_choice("exog_cov", exog_cov, ["graph", "free", "fixed"])
+        self._require_data("fit_sem()")
+        self._require_additive("fit_sem()")
+        data, dag = self._data, self._dags.member
+        member = Member.of(self._dags, data.names)
+        if data.is_categorical:
+            check_choice("For categorical data, exog_cov", exog_cov, ["graph"])
+            return NetworkResults(data, member, self.fit_statistics)
+        if len(data.labels) >= data.nobs:
+            raise ValueError(
+                f"fit_sem() needs more rows than columns, and there are {data.nobs} rows for "
+                f"{len(data.labels)} columns. effect() and predict() do not."
+            )
+        roots = [v for v in dag if not dag[v] and data.names[v] not in self.model.uncorrelated]
+        covarying = [] if exog_cov == "graph" else roots
+        if exog_cov == "fixed" and len(covarying) == len(dag):
+            raise ValueError("The graph has no edges, so exog_cov='fixed' leaves nothing to fit.")
+        start = PathModel.of_dag(data, dag, covarying, fixed=exog_cov == "fixed")
+        return LabelledResults(SEMResults(data, member, start))
+
+    def effect(
+        self, x: Name, y: Name, *, values: Sequence[Any] | None = None, kind: str = "total"
+    ) -> EffectResults:
+        """The effect on `y` of setting `x`.
+
+        It is on the scale of the outcome's term, and per unit of the treatment's term. Where a
+        polynomial or spline makes it vary, it is the average derivative.
+
+        Parameters
+        ----------
+        values : (a, b), optional
+            Give the effect of moving `x` from `a` to `b`, in the data's units.
+        kind : {"total", "direct"}
+            A direct effect holds the other parents of `y` at their observed values.
+        """
+        check_choice("kind", kind, ["total", "direct"])
+        i, j = locate([x, y], self._data.index)
+        if i == j:
+            raise ValueError(f"The treatment and the outcome are both {x!r}.")
+        found = (
+            self._dags.total_effect([i], j) if kind == "total" else self._dags.direct_effect(i, j)
+        )
+        affected = {v for formula in found.formulas for v in formula.affected}
+        self._require_additive("effect()", affected | {j})
+        return EffectResults(self._data, i, found, values, self._caveats(affected | {i, j}))
+
+    def get_prediction(self, *, do: Mapping[Name, Any]) -> PredictionResults:
+        """Every variable's mean when those in `do` are set, with errors and ranges."""
+        self._require_data("A prediction")
+        self._require_additive("A prediction")
+        prediction = PredictionResults(self._data, self._dags, do)
+        nodes = self._dags.possible_descendants(locate(prediction.do, self._data.index))
+        prediction.notes += self._caveats(nodes)
+        return prediction
+
+    def predict(self, *, do: Mapping[Name, Any]) -> pd.Series:
+        """Every variable's mean when those in `do` are set to values in the data's units.
+
+        A mean on which the DAGs of the class disagree is NaN. `get_prediction` gives its range.
+        """
+        return self.get_prediction(do=do).predicted_mean
+
+    def rerun(self, data: Any, *, freq_weights: Any = None) -> CausalResults:
+        """The same analysis of other rows, with the same formula, knowledge and settings."""
+        return self.model.with_data(data, freq_weights=freq_weights).fit(**self.fit_options)
+
+    def __repr__(self) -> str:
+        return f"<{type(self.model).__name__} results: {self.graph!r}>"
+
+    @cached_property
+    def _dags(self) -> DagClass:
+        return DagClass(self._grounds.findings.pdag, self._data.rank)
+
+    def _caveats(self, nodes: set[int]) -> list[str]:
+        near = [c for c in self._grounds.findings.conflicts if len(nodes.intersection(c.nodes))]
+        disputed = sorted(nodes.intersection(v for conflict in near for v in conflict.nodes))
+        names = wording.listed(self._data.names[v] for v in disputed)
+        return [f"Decisions about {names} were in conflict, so see conflicts."] * bool(near)
+
+    def _require_data(self, what: str) -> None:
+        if self._data.is_empty:
+            raise ValueError(f"{what} needs data, and an oracle has none.")
+
+    def _require_additive(self, what: str, nodes: Collection[int] | None = None) -> None:
+        """Refuse an answer that would silently leave out the formula's interactions."""
+        data = self._data
+        if not data.interactions or data.is_categorical:
+            return
+        if nodes is None or data.outcome is None or data.index[data.outcome] in nodes:
+            raise ValueError(
+                f"{what} estimates additive equations, so it cannot honour "
+                f"{quoted(data.interactions)}. Take interactions out of the formula."
+            )

@@ -1,0 +1,100 @@
+"""Why each edge is present, and why each absent one is absent."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sm_causal._names import locate
+from sm_causal._typing import Name, Pair
+from sm_causal.data.dataset import Dataset
+from sm_causal.independence.base import IndependenceTest
+from sm_causal.search.findings import Findings
+
+
+@dataclass(frozen=True)
+class Grounds:
+    """Looks up the set that tells most about a pair, and repeats that test to report it."""
+
+    data: Dataset
+    test: IndependenceTest
+    findings: Findings
+
+    def table(self, pairs: Sequence[Pair]) -> pd.DataFrame:
+        """The conditioning set, statistic, degrees of freedom and p-value of each pair."""
+        x, y = np.array(pairs, dtype=np.int32).reshape(-1, 2).T.copy()
+        sets = self.findings.given(x, y)
+        sizes = np.array([len(nodes) for nodes in sets], dtype=int)
+        numbers = np.full((3, len(x)), np.nan)
+        for size in np.unique(sizes[sizes <= self.test.max_depth]):
+            at = np.flatnonzero(sizes == size)
+            given = np.array([sets[i] for i in at], dtype=np.int32)
+            numbers[:, at] = self.test.outcomes(x[at], y[at], given)[:3]
+        named = [tuple(self.data.names[v] for v in nodes) for nodes in sets]
+        columns = dict(zip(["statistic", "df", "pvalue"], numbers, strict=True))
+        return pd.DataFrame({**columns, "given": pd.Series(named, dtype=object)})
+
+    def edges(self, edges: Sequence[tuple[Name, str, Name]]) -> pd.DataFrame:
+        """One row for each edge."""
+        pairs = [(self.data.index[u], self.data.index[v]) for u, _, v in edges]
+        table = pd.DataFrame(list(edges), columns=["source", "mark", "target"], dtype=object)
+        table = table.join(self.table(pairs))
+        table["orientation"] = [
+            self.findings.basis.get(pair, "implied") if mark == "-->" else "undetermined"
+            for pair, (_, mark, _) in zip(pairs, edges, strict=True)
+        ]
+        x, y = np.array(pairs, dtype=np.int32).reshape(-1, 2).T
+        table["undecided_tests"] = self.findings.undecided(x, y)
+        return table
+
+    def conflicts(self) -> pd.DataFrame:
+        """One row for each conflict."""
+        rows = []
+        for kind, nodes, detail in self.findings.conflicts:
+            names = tuple(self.data.names[v] for v in nodes)
+            rows.append((kind, names, detail.format(*names)))
+        return pd.DataFrame(
+            sorted(rows, key=lambda row: row[::2]), columns=["kind", "nodes", "detail"]
+        )
+
+
+class Sepsets(Mapping[tuple[Name, Name], frozenset[Name]]):
+    """For each pair that a test separated, in either order, the set that did so."""
+
+    def __init__(self, grounds: Grounds) -> None:
+        self._grounds = grounds
+        self._names = grounds.data.names
+        self._adjacent = grounds.findings.pdag.adjacent
+        self._unseparated = grounds.findings.unseparated
+
+    def __getitem__(self, pair: Any) -> frozenset[Name]:
+        if isinstance(pair, str) or len(set(pair)) != 2:
+            raise KeyError(f"Give a pair of names, as in sepsets['a', 'b'], not {pair!r}.")
+        x, y = sorted(locate(pair, self._grounds.data.index))
+        if y in self._adjacent[x] or (x, y) in self._unseparated:
+            raise KeyError(f"No set separates {self._names[x]!r} and {self._names[y]!r}.")
+        (given,) = self._grounds.findings.given(np.array([x]), np.array([y]))
+        return frozenset(self._names[v] for v in given)
+
+    def __iter__(self) -> Iterator[tuple[Name, Name]]:
+        return ((self._names[x], self._names[y]) for x, y in self._pairs())
+
+    def __len__(self) -> int:
+        size, ends = len(self._names), sum(map(len, self._adjacent.values()))
+        return (size * (size - 1) - ends) // 2 - len(self._unseparated)
+
+    def __repr__(self) -> str:
+        return repr(self.to_frame()) if len(self) <= 5000 else f"<Sepsets of {len(self):,} pairs>"
+
+    def to_frame(self) -> pd.DataFrame:
+        """Each pair with its set and the result of that test."""
+        ends = pd.DataFrame(list(self), columns=["x", "y"], dtype=object)
+        return ends.join(self._grounds.table(list(self._pairs())))
+
+    def _pairs(self) -> Iterator[Pair]:
+        for x, y in combinations(range(len(self._names)), 2):
+            if y not in self._adjacent[x] and (x, y) not in self._unseparated:
+                yield x, y

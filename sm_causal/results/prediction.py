@@ -1,0 +1,95 @@
+"""Every variable's mean after an intervention."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sm_causal._names import locate
+from sm_causal._typing import Name
+from sm_causal.data.dataset import Dataset
+from sm_causal.graph.identification import DagClass, Formula, Identification
+from sm_causal.prediction.interventions import answer, encode, treated
+from sm_causal.results import wording
+from sm_causal.results.effect import UNSEEN_CELLS, explain_range
+from sm_causal.results.summary import Summary
+
+
+class PredictionResults:
+    """Means after an intervention, by variable and on the scale of the variable's term.
+
+    A variable with two levels has the probability of the one that is not the reference. One with
+    more has a row ``name[level]`` for each level.
+
+    Attributes
+    ----------
+    predicted_mean, se_mean : Series
+        NaN where the mean is not identified.
+    reasons : dict
+        For each such variable, why not.
+    """
+
+    def __init__(self, data: Dataset, dags: DagClass, do: Mapping[Name, Any]) -> None:
+        if not isinstance(do, Mapping | pd.Series):
+            raise TypeError(f"do must map names to values, as in do={{'x': 1}}, not {do!r}.")
+        self.do, self._data = dict(do), data
+        setting = {}
+        for x, value in zip(locate(self.do, data.index), self.do.values(), strict=True):
+            setting[x] = encode(data, x, value)
+        downstream = dags.possible_descendants(setting)
+        self._answers, self.reasons, labels = [], {}, []
+        for y, variable in enumerate(data.variables):
+            many = len(variable.levels) > 2
+            labels += (
+                [f"{variable.name}[{k}]" for k in variable.levels] if many else [variable.name]
+            )
+            if y in setting:
+                self._answers.append(treated(data, y, setting[y]))
+                continue
+            unchanged = Identification([Formula(y, frozenset(), dags.member)], [])
+            found = dags.total_effect(setting, y) if y in downstream else unchanged
+            self._answers.append(answer(data, found.formulas, setting))
+            if not self._answers[-1].identified:
+                reason = explain_range(data, found) if found.undecided else UNSEEN_CELLS
+                self.reasons[variable.name] = reason
+        self._index = pd.Index(labels, tupleize_cols=False)
+        self.predicted_mean = self._series([part.value for part in self._answers])
+        self.se_mean = self._series([part.se for part in self._answers])
+        self.notes: list[str] = []
+
+    def conf_int(self, alpha: float = 0.05, method: str = "conditional") -> pd.DataFrame:
+        """Confidence intervals for the means, which take the graph as known."""
+        wording.check_interval(alpha, method)
+        return self._frame(
+            [part.interval(alpha) for part in self._answers], "mean_ci_lower", "mean_ci_upper"
+        )
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """The means with their standard errors, intervals and ranges over the class."""
+        bounds = self._frame([part.bounds for part in self._answers], "lower_bound", "upper_bound")
+        identified = self._series([np.full(len(p.value), p.identified) for p in self._answers])
+        columns = [self.predicted_mean.rename("mean"), self.se_mean.rename("mean_se")]
+        return pd.concat(
+            [*columns, self.conf_int(alpha), bounds, identified.rename("identified")], axis=1
+        )
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """`summary_frame` with the scale of each row and the reason for each range."""
+        setting = wording.listed(f"{name} = {value}" for name, value in self.do.items())
+        summary = Summary("Predicted intervention", [("Set", setting), ("Interval", "conditional")])
+        table = self.summary_frame(alpha)
+        table.insert(0, "variable", [s for v in self._data.variables for s in wording.scales(v)])
+        summary.add_frame("Means", table.drop(columns="identified"))
+        summary.notes += [f"{name}: {reason}" for name, reason in self.reasons.items()]
+        summary.notes += [*self.notes, wording.CONDITIONAL, wording.NO_HIDDEN_CAUSES]
+        summary.notes += wording.model_notes(self._data)
+        if not self._data.has_means:
+            summary.notes.append("No means were given, so values are deviations from the means.")
+        return summary
+
+    def _series(self, parts: list[Any]) -> pd.Series:
+        return pd.Series(np.concatenate(parts), self._index)
+
+    def _frame(self, ranges: list[Any], low: str, high: str) -> pd.DataFrame:
+        return pd.DataFrame(np.hstack(ranges).T, self._index, [low, high])

@@ -1,0 +1,97 @@
+"""The summary of a search or of the user's own graph."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from sm_causal.results import wording
+from sm_causal.results.evidence import Grounds
+from sm_causal.results.summary import Summary, fit_facts
+
+if TYPE_CHECKING:
+    from sm_causal.results.causal import CausalResults
+
+_SIZE_FOR_FIT = 1000
+
+
+def summarize(results: CausalResults, grounds: Grounds, max_rows: int | None) -> Summary:
+    """Build the summary."""
+    data, graph, edges = grounds.data, results.graph, results.edges
+    searched = results.alpha is not None
+    facts: list[tuple[str, Any]] = [
+        ("Dep. Variable", "" if data.outcome is None else data.variables[0].term),
+        ("No. Observations", results.nobs or "oracle"),
+        ("Variables", len(graph.nodes)),
+        ("Edges", len(edges)),
+        ("Undirected edges", int((edges["mark"] == "---").sum())),
+        ("Test", results.test),
+    ]
+    if searched:
+        facts += [
+            ("Alpha", f"{results.alpha:.3g}"),
+            ("Tests run", results.n_tests),
+            ("Knowledge", results.model.knowledge.describe()),
+            ("Conflicts", len(results.conflicts)),
+        ]
+    summary = Summary(f"{type(results.model).__name__} Results", [f for f in facts if f[1] != ""])
+
+    shown = edges
+    if data.outcome is not None:
+        elsewhere = (edges["source"] != data.outcome) & (edges["target"] != data.outcome)
+        shown = edges.iloc[elsewhere.argsort(kind="stable")]
+    shown = shown[:max_rows].assign(
+        source=lambda t: [
+            " ".join(map(str, e)) for e in t[["source", "mark", "target"]].to_numpy()
+        ],
+        given=lambda t: [wording.listed(names, 3) for names in t["given"]],
+    )
+    columns = ["source", "statistic", "pvalue", "given", "orientation"]
+    columns += ["undecided_tests"] * bool(edges["undecided_tests"].any())
+    table = shown[columns].dropna(axis=1, how="all").rename(columns={"source": "edge"})
+    summary.add_frame("Edges, each with its weakest test" if searched else "Edges", table)
+    if len(shown) < len(edges):
+        summary.notes.append(f"{len(shown)} of {len(edges)} edges are shown. See edges for all.")
+
+    if not data.is_empty and len(graph.nodes) <= _SIZE_FOR_FIT:
+        _add_fit(summary, results, data.is_categorical)
+    details = results.conflicts["detail"].tolist()
+    summary.notes += [f"Conflict: {detail}" for detail in details[:max_rows]]
+    summary.notes += _notes(results, grounds)
+    return summary
+
+
+def _add_fit(summary: Summary, results: CausalResults, categorical: bool) -> None:
+    fit = results.fit_statistics
+    if fit.isna().all():
+        summary.notes.append("There are no fit statistics, because rows do not outnumber columns.")
+        return
+    summary.add_facts("Fit", fit_facts(fit))
+    if categorical and fit["df"] > 0 and fit.isna()["pvalue"]:
+        summary.notes.append("The full table is too sparse for the test of fit to have a p-value.")
+    if fit["pvalue"] < 0.05:
+        summary.notes.append(
+            "The test of fit rejects this graph at 5%: the data show dependence that it omits."
+        )
+
+
+def _notes(results: CausalResults, grounds: Grounds) -> list[str]:
+    data, graph, notes = grounds.data, results.graph, list(grounds.findings.notes)
+    if data.dropped:
+        notes.append(f"{data.dropped} rows with missing values were left out.")
+    if data.interactions:
+        notes.append(f"{wording.listed(data.interactions)} adds no node and is not in the tests.")
+    if results.n_undecided:
+        notes.append(
+            f"{results.n_undecided} tests had too few rows for their cells and decided nothing. "
+            "Such a test never removes an edge."
+        )
+    if graph.ambiguous:
+        triples = wording.listed(" - ".join(map(str, triple)) for triple in graph.ambiguous)
+        notes.append(f"These triples may be colliders or not, so the class holds both: {triples}.")
+    if any(mark == "---" for _, mark, _ in graph.edges):
+        notes.append("An edge --- has a direction that the data and the knowledge leave open.")
+    assumed = [wording.NO_HIDDEN_CAUSES, grounds.test.assumes]
+    if results.alpha is not None:
+        notes.append("An absent edge means that a test did not reject independence.")
+        assumed.append("Effects do not cancel exactly (faithfulness).")
+    return [*notes, f"Assumptions: {' '.join(assumed)}"]

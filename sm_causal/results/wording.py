@@ -1,0 +1,45 @@
+"""Phrases that several kinds of results share."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sm_causal._names import check_choice
+from sm_causal.data.dataset import Dataset
+from sm_causal.data.variables import Variable
+from sm_causal.prediction.estimates import reported_levels
+
+CONDITIONAL = (
+    "Standard errors and intervals take the graph as known. If it was searched for in the same "
+    "data, they are too narrow."
+)
+NO_HIDDEN_CAUSES = "There are no hidden common causes and no feedback."
+
+
+def listed(items: Iterable[Any], most: int = 8) -> str:
+    """Items separated by commas, cut short if there are many."""
+    words = [str(item) for item in items]
+    more = len(words) - most
+    return ", ".join(words[:most]) + (f" and {more} more" if more > 0 else "")
+
+
+def scales(variable: Variable) -> list[str]:
+    """What each measure of an outcome is."""
+    if not variable.is_categorical:
+        return [variable.term]
+    return [f"P({variable.name} = {variable.levels[k]})" for k in reported_levels(variable)]
+
+
+def model_notes(data: Dataset) -> list[str]:
+    """What estimates from these data assume."""
+    if data.is_empty or data.is_categorical:
+        return []
+    if any(variable.is_categorical for variable in data.variables):
+        return ["Equations are linear. A categorical effect has a linear probability model."]
+    return ["Equations are linear."]
+
+
+def check_interval(alpha: float, method: str) -> None:
+    """Refuse options that do not describe a confidence interval."""
+    check_choice("method", method, ["conditional"])
+    if not 0 < alpha < 1:
+        raise ValueError(f"alpha must be between 0 and 1, not {alpha!r}.")

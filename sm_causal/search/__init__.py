@@ -1,0 +1,1 @@
+"""Search algorithms on integer nodes, and the parts that they share."""

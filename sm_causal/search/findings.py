@@ -1,0 +1,63 @@
+"""What a search hands back."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from sm_causal._typing import Ints, Pair
+from sm_causal.graph.extension import Parents, extend
+from sm_causal.graph.pdag import PDAG
+from sm_causal.search.evidence import Evidence
+
+
+class Conflict(NamedTuple):
+    """Decisions that contradict one another or the knowledge."""
+
+    kind: str
+    nodes: tuple[int, ...]
+    detail: str
+    """A sentence in which `{0}`, `{1}`, ... stand for the nodes."""
+
+
+@dataclass
+class Findings:
+    """A class of DAGs that is not empty and is closed under Meek's rules, with its grounds."""
+
+    pdag: PDAG
+    evidence: list[Evidence] = field(default_factory=list)
+    basis: dict[Pair, str] = field(default_factory=dict)
+    """Why an arrow points as it does. One that is not listed follows from the others."""
+    conflicts: list[Conflict] = field(default_factory=list)
+    unseparated: set[Pair] = field(default_factory=set)
+    """The pairs that the knowledge keeps apart although no test separates them."""
+    n_tests: int = 0
+    n_undecided: int = 0
+    notes: list[str] = field(default_factory=list)
+
+    def given(self, x: Ints, y: Ints) -> list[list[int]]:
+        """For each pair, the set with the largest p-value among those tried.
+
+        For a graph that was not searched, it is the other parents of the later of the two.
+        """
+        if not self.evidence:
+            dag, place = self._member
+            pairs = zip(x.tolist(), y.tolist(), strict=True)
+            return [
+                sorted(dag[max(pair, key=place.__getitem__)].difference(pair)) for pair in pairs
+            ]
+        best = np.argmin([evidence.least(x, y) for evidence in self.evidence], axis=0)
+        sets = [evidence.given(x, y) for evidence in self.evidence]
+        return [sets[source][i] for i, source in enumerate(best.tolist())]
+
+    def undecided(self, x: Ints, y: Ints) -> Ints:
+        """For each edge, how many of its tests had too few rows to decide."""
+        if not self.evidence:
+            return np.zeros(len(x), dtype=int)
+        return self.evidence[0].undecided[self.evidence[0].rows(x, y)]
+
+    @cached_property
+    def _member(self) -> tuple[Parents, dict[int, int]]:
+        dag = extend(self.pdag) or {}
+        return dag, {v: i for i, v in enumerate(dag)}

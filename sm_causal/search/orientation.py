@@ -1,0 +1,145 @@
+"""From a skeleton to a pattern: knowledge first, then colliders, then Meek's rules."""
+
+from itertools import groupby
+from operator import itemgetter
+
+import numpy as np
+
+from sm_causal._typing import Pair, Triple
+from sm_causal.graph.extension import make_extendable
+from sm_causal.graph.meek import apply_rules
+from sm_causal.graph.pdag import PDAG
+from sm_causal.graph.reachability import strong_components
+from sm_causal.search.findings import Conflict, Findings
+from sm_causal.search.skeleton import Skeleton
+from sm_causal.search.triples import Decisions, decide_triples
+
+
+def orient(skeleton: Skeleton, *, test_colliders: bool = True) -> Findings:
+    """Direct the edges. The result has no cycle, whatever the tests decided."""
+    context = skeleton.context
+    found = _from_knowledge(skeleton)
+    g = found.pdag
+    if test_colliders:
+        decisions = decide_triples(skeleton, g.unshielded_triples())
+        found.evidence.append(decisions.evidence)
+        _add_colliders(found, decisions)
+        _report_forced_colliders(found, decisions)
+    for group in make_extendable(g):
+        nodes = tuple(sorted({v for t in group for v in t}))
+        names = ", ".join(f"{{{i}}}" for i in range(len(nodes)))
+        found.conflicts.append(Conflict("no DAG", nodes, _NO_DAG.format(names)))
+    apply_rules(g)
+    g.ambiguous = g.open_triples()
+    _report_overruled_tests(found, skeleton)
+    found.n_tests, found.n_undecided = context.n_tests, context.n_undecided
+    found.notes = context.notes
+    return found
+
+
+def _from_knowledge(skeleton: Skeleton) -> Findings:
+    """The skeleton with the arrows that are required, or whose reverse is forbidden."""
+    evidence, known = skeleton.evidence, skeleton.context.knowledge
+    rows = np.flatnonzero(skeleton.adjacent)
+    x, y = evidence.x[rows], evidence.y[rows]
+    lines = dict(
+        zip(zip(x.tolist(), y.tolist(), strict=True), evidence.strength[rows], strict=True)
+    )
+    tails, heads = np.concatenate([x, y]), np.concatenate([y, x])
+    forced = known.forbidden[heads, tails]
+    required = {(u, v) for u, v in known.required.tolist()}
+    arrows = required | set(zip(tails[forced].tolist(), heads[forced].tolist(), strict=True))
+    conflicts: list[Conflict] = []
+    removed: set[Pair] = set()
+    while True:
+        g = PDAG(range(skeleton.context.size), arrows, lines)
+        cycles = strong_components(g.children) if arrows else []
+        if not cycles:
+            return Findings(g, [evidence], dict.fromkeys(arrows, "knowledge"), conflicts, removed)
+        for cycle in cycles:
+            inside = {(u, v) for u in cycle for v in g.children[u] & cycle} - required
+            strength = {(u, v): lines[min(u, v), max(u, v)].round(7) for u, v in inside}
+            for u, v in [edge for edge in inside if strength[edge] == min(strength.values())]:
+                arrows.remove((u, v))
+                del lines[min(u, v), max(u, v)]
+                removed.add((min(u, v), max(u, v)))
+                conflicts.append(Conflict("knowledge", (u, v), _FORCED_CYCLE))
+
+
+def _add_colliders(found: Findings, decisions: Decisions) -> None:
+    """Add the colliders, best supported first. Those that tie and clash are all left out."""
+    g = found.pdag
+    supported = zip(decisions.support, decisions.triples, strict=True)
+    for support, group in groupby(supported, key=itemgetter(0)):
+        if support == 0:
+            g.ambiguous.update(t for _, t in group)
+        elif support > 0:
+            wanted = [t for _, t in group if not _is_collider(g, *t)]
+            for a, b, c in _add_together(found, wanted) if wanted else ():
+                g.ambiguous.add((a, b, c))
+                if "knowledge" in (found.basis.get((b, a)), found.basis.get((b, c))):
+                    found.conflicts.append(Conflict("knowledge", (a, b, c), _BARRED_COLLIDER))
+                else:
+                    found.conflicts.append(Conflict("collider", (a, b, c), _LOST_COLLIDER))
+
+
+def _add_together(found: Findings, colliders: list[Triple]) -> list[Triple]:
+    """Add the colliders that close no cycle, even with one another, and return the rest."""
+    g = found.pdag
+    viable = [(a, b, c) for a, b, c in colliders if not (g.has_path(b, a) or g.has_path(b, c))]
+    fresh = {(u, v) for u, v in _arrows(viable) if v not in g.children[u]}
+    for u, v in fresh:
+        g.orient(u, v)
+    if len(viable) > 1 and (clashing := {(u, v) for u, v in fresh if g.has_path(v, u)}):
+        viable = [t for t in viable if clashing.isdisjoint(_arrows([t]))]
+        for u, v in fresh - _arrows(viable):
+            g.unorient(u, v)
+        fresh &= _arrows(viable)
+    for arrow in fresh:
+        found.basis[arrow] = "collider"
+    return [] if len(viable) == len(colliders) else sorted(set(colliders).difference(viable))
+
+
+def _is_collider(g: PDAG, a: int, b: int, c: int) -> bool:
+    return a in g.parents[b] and c in g.parents[b]
+
+
+def _arrows(colliders: list[Triple]) -> set[Pair]:
+    return {(end, b) for a, b, c in colliders for end in (a, c)}
+
+
+def _report_forced_colliders(found: Findings, decisions: Decisions) -> None:
+    for (a, b, c), support in zip(decisions.triples, decisions.support, strict=True):
+        if support < 0 and _is_collider(found.pdag, a, b, c):
+            known = "knowledge" in (found.basis[a, b], found.basis[c, b])
+            kind = "knowledge" if known else "collider"
+            found.conflicts.append(Conflict(kind, (a, b, c), _FORCED_COLLIDER))
+
+
+def _report_overruled_tests(found: Findings, skeleton: Skeleton) -> None:
+    e, critical = skeleton.evidence, skeleton.context.critical
+    needless = skeleton.required & ~skeleton.dependent
+    apart = skeleton.banned & skeleton.dependent
+    for later in found.evidence[1:] if apart.any() else []:
+        apart &= later.least(e.x, e.y) >= critical
+    found.unseparated.update(zip(e.x[apart].tolist(), e.y[apart].tolist(), strict=True))
+    for rows, detail in (needless, _NEEDLESS_EDGE), (apart & (e.decided > 0), _MISSING_EDGE):
+        pairs = zip(e.x[rows].tolist(), e.y[rows].tolist(), strict=True)
+        found.conflicts += [Conflict("knowledge", pair, detail) for pair in pairs]
+
+
+_NO_DAG = (
+    "No DAG fits the decisions about {}: every way to direct their edges makes a cycle or a "
+    "collider that the tests rejected. Those colliders are left open."
+)
+_FORCED_CYCLE = (
+    "The knowledge allows only {0} --> {1}, which would close a cycle. It is the weakest edge of "
+    "that cycle, and was removed."
+)
+_BARRED_COLLIDER = "The tests find {0} --> {1} <-- {2}, which the knowledge rules out."
+_LOST_COLLIDER = (
+    "The tests find {0} --> {1} <-- {2}, but arrows with at least as much support rule it out."
+)
+_FORCED_COLLIDER = "The tests reject {0} --> {1} <-- {2}, but both arrows stand on other grounds."
+_NEEDLESS_EDGE = "A test separates {0} and {1}. The edge stays because it is required."
+_MISSING_EDGE = "No test separates {0} and {1}, but the knowledge allows no edge between them."

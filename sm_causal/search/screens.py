@@ -1,0 +1,50 @@
+"""The first test of every pair, which a search then refines."""
+
+import numpy as np
+
+from sm_causal.graph.knowledge import UNTIERED
+from sm_causal.search.context import Context
+from sm_causal.search.evidence import Evidence
+
+
+def given_nothing(context: Context) -> Evidence:
+    """Test every pair on its own, and list those that are dependent or required."""
+    size = context.size
+    required = np.sort(context.knowledge.required, axis=1) @ [size, 1]
+    step = max(1, context.batch // size)
+    kept = []
+    for first in range(0, size - 1, step):
+        rows = np.arange(first, min(first + step, size - 1), dtype=np.int32)
+        lengths = size - 1 - rows
+        x = np.repeat(rows, lengths)
+        shift = np.repeat(size - np.cumsum(lengths, dtype=np.int32), lengths)
+        y = np.arange(len(x), dtype=np.int32) + shift
+        strength = context.strength(x, y, np.empty((len(x), 0), dtype=np.int32))
+        keep = ~(strength < context.critical)
+        if required.size:
+            keep |= np.isin(x * size + y, required)
+        at = np.flatnonzero(keep)
+        kept.append((x[at], y[at], strength[at]))
+    x, y, strength = (np.concatenate(part) for part in zip(*kept, strict=True))
+    return Evidence(x, y, strength)
+
+
+def given_all_earlier(context: Context) -> Evidence:
+    """Test every pair given all other nodes that are no later than its later end.
+
+    A node in no tier counts as last.
+    """
+    if context.size - 2 > context.depth_limit:
+        raise ValueError(
+            f"This search conditions on up to {context.size - 2} variables, but max_depth and the "
+            f"number of rows allow {context.depth_limit}. Use PC."
+        )
+    tier = context.knowledge.tier
+    tier = np.where(tier == UNTIERED, tier.max(), tier)
+    x, y = (ends.astype(np.int32) for ends in np.triu_indices(context.size, 1))
+    last = np.maximum(tier[x], tier[y])
+    strength = np.empty(len(x))
+    for t in np.unique(last):
+        at, nodes = last == t, np.flatnonzero(tier <= t).astype(np.int32)
+        strength[at] = context.counted(context.test.strength_given_rest(x[at], y[at], nodes))
+    return Evidence(x, y, strength, tier)
