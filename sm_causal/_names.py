@@ -4,7 +4,9 @@ from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
-from sm_causal._typing import Name
+import numpy as np
+
+from sm_causal._typing import Ints, Name
 
 _MOST_QUOTED = 12
 
@@ -34,6 +36,11 @@ def locate(names: Iterable[Name], index: Mapping[Name, int], where: str = "") ->
         hint = f"Did you mean {spelled[close[0]]!r}?" if close else f"There are {quoted(index)}."
         raise KeyError(f"No variable named {quoted(unknown)}{where and ' in ' + where}. {hint}")
     return [index[name] for name in names]
+
+
+def alphabetical_rank(names: Iterable[Name]) -> Ints:
+    """Each name's place in alphabetical order: a tie-break that ignores the order of columns."""
+    return np.argsort(np.argsort([str(name) for name in names])).astype(np.int32)
 
 
 def check_choice(option: str, value: Any, choices: Iterable[Any]) -> None:

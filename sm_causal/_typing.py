@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Name: TypeAlias = Hashable
-Floats: TypeAlias = NDArray[np.float64]
+Floats: TypeAlias = NDArray[Any]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Pair: TypeAlias = tuple[int, int]

@@ -111,22 +111,6 @@ class Dataset:
         weights = np.ones(len(self.rows)) if self.weights is None else self.weights
         return Counts(self.rows.T.astype(np.int16, order="C"), sizes, weights).collapsed()
 
-    @cached_property
-    def rank(self) -> list[int]:
-        """An order for breaking ties that does not depend on column order, names or units."""
-        if self.is_categorical or self.is_empty:
-            key = np.zeros(len(self.names))
-        else:
-            shared = np.einsum("ij,ij->i", self.moments.corr, self.moments.corr)
-            key = shared[self.offsets[:-1]]
-        for v, variable in enumerate(self.variables):
-            if variable.is_categorical:
-                shares = np.bincount(self.rows[:, v].astype(int), self.weights) / self.nobs
-                key[v] = shares @ shares
-        names = [str(name) for name in self.names]
-        is_outcome = [name == self.outcome for name in self.names]
-        return np.argsort(np.lexsort([names, key.round(9), is_outcome])).tolist()
-
     def collinearity(self, nodes: Iterable[int]) -> CollinearityError:
         """The error that names these variables as linearly dependent."""
         names = quoted(self.names[v] for v in sorted(set(nodes)))

@@ -56,7 +56,8 @@ class Formula(PicklesFunctions):
         """Evaluate the formula on a frame."""
         frame = frame.reset_index(drop=True)
         outcome, nodes, interactions = self._nodes(frame.columns)
-        columns, derived, kinds = {}, {}, dict(kinds or {})
+        columns: dict[Name, Any] = {}
+        derived: dict[Name, Derived] = {}
         for name, factors in nodes.items():
             if len(factors) == 1 and factors[0].is_column:
                 columns[name] = frame[name]
@@ -188,6 +189,6 @@ def _choose_columns(design: Floats, parts: list[pd.DataFrame], has_bare: bool) -
         return list(range(1, design.shape[1]))
     rows = design[np.isfinite(design).all(axis=1)]
     centered = rows - rows.mean(axis=0)
-    unexplained = np.abs(np.linalg.qr(centered, mode="r").diagonal())
+    unexplained = np.abs(np.linalg.qr(centered).R.diagonal())
     norms = np.linalg.norm(centered, axis=0)[: len(unexplained)]
     return [0, *(c for c in np.flatnonzero(unexplained > 1e-7 * norms).tolist() if c)]

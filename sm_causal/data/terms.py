@@ -52,14 +52,11 @@ class Terms(PicklesFunctions):
             raise ValueError(f"{problem}: the result is not finite.")
         return design
 
-    def at_value(self, value: float) -> Floats:
-        """The design columns at one value, provided that they depend on nothing else."""
-        observed = self.source.iloc[:, 0].dropna().to_numpy(float)
-        alone = self.at(np.array([value]))[0]
-        middle = np.median(observed)
-        if not np.allclose(alone, self.at(np.array([middle, value, middle]))[1]):
+    def check_pointwise(self, observed: Floats) -> None:
+        """Refuse terms such as ``x - x.mean()``, whose value depends on the other rows."""
+        probes = np.quantile(observed, [0, 0.5, 1], method="nearest")
+        if not np.allclose(self.at(probes), np.vstack([self.at(probes[[i]]) for i in range(3)])):
             raise ValueError(
-                f"{', '.join(self.codes)} depends on other rows, so it has no value of its own at "
-                f"{value}. Compute it as a column of the data, or use center() or standardize()."
+                f"{', '.join(self.codes)} depends on other rows, so it cannot be computed at a new "
+                "value. Make it a column of the data, or use center() or standardize()."
             )
-        return alone

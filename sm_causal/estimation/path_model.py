@@ -6,7 +6,7 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
-from sm_causal._typing import Floats, Ints
+from sm_causal._typing import Floats, Ints, Pair
 from sm_causal.data.dataset import Dataset
 from sm_causal.data.moments import Moments
 from sm_causal.likelihood.gaussian import fit_measures, implied_covariance, regress
@@ -42,10 +42,11 @@ class PathModel:
         corr = data.moments.corr
         slopes, errors = np.zeros_like(corr), np.zeros_like(corr)
         together = data.columns(sorted(covarying))
-        equations = [(together, [])] if together else []
+        equations: list[tuple[list[int], list[int]]] = [(together, [])] if together else []
         for v in sorted(dag.keys() - covarying):
             equations.append((data.columns([v]), data.columns(sorted(dag[v]))))
-        paths, covariances = [], []
+        paths: list[Pair] = []
+        covariances: list[Pair] = []
         for effects, causes in equations:
             fit = regress(corr, effects, causes)
             slopes[np.ix_(effects, causes)], errors[np.ix_(effects, effects)] = fit

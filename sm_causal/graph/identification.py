@@ -87,7 +87,7 @@ class DagClass:
         """The formulas for the outcome when the treatment is set and its other parents are held."""
         neighbors = self.g.neighbors[outcome]
         may_be_parent = treatment in self.g.parents[outcome] | neighbors
-        dags, edges = self._split({(v, outcome) for v in neighbors if may_be_parent})
+        dags, edges = self._split({(outcome, v) for v in neighbors if may_be_parent})
         return _distinct((_direct(dag, treatment, outcome) for dag in dags), edges)
 
     @cached_property
@@ -108,17 +108,30 @@ class DagClass:
         if key not in self._splits:
             nodes = {v for u, _ in edges for v in self._block[u]}
             in_order = sorted(edges, key=lambda edge: [self.rank[v] for v in edge])
+            _check_ways(2 ** self._clique_size(in_order))
             parts = list(islice(subclasses(self.g.subgraph(nodes), in_order), MAX_SUBCLASSES + 1))
-            if len(parts) > MAX_SUBCLASSES:
-                raise TooLargeError(
-                    f"The undirected edges that bear on this question can point in more than "
-                    f"{MAX_SUBCLASSES:,} ways. Direct some of them with Knowledge."
-                )
+            _check_ways(len(parts))
             self._splits[key] = [
                 ChainMap({v: ps | self.g.parents[v] for v, ps in dag.items()}, self.member)
                 for dag in map(self._extend, parts)
             ]
         return self._splits[key], edges
+
+    def _clique_size(self, edges: list[Pair]) -> int:
+        """Edges from one node into an undirected clique can each point either way."""
+        cliques: dict[int, set[int]] = {}
+        for u, v in edges:
+            if cliques.setdefault(u, set()) <= self.g.neighbors[v]:
+                cliques[u].add(v)
+        return max(map(len, cliques.values()))
+
+
+def _check_ways(ways: int) -> None:
+    if ways > MAX_SUBCLASSES:
+        raise TooLargeError(
+            "The undirected edges that bear on this question can point in more than "
+            f"{MAX_SUBCLASSES:,} ways. Direct some of them with Knowledge."
+        )
 
 
 def _total(dag: Mapping[int, frozenset[int]], treatments: Collection[int], y: int) -> Formula:

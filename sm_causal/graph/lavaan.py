@@ -19,7 +19,9 @@ def parse_path_model(text: str) -> tuple[Graph, set[str]]:
     """
     text = re.sub(r"[#!].*", "", text)
     text = re.sub(r"\s*\+\s*", "+", re.sub(r"~\s+", "~", text))
-    edges, nodes, written = [], [], set()
+    edges: list[tuple[str, str]] = []
+    nodes: list[str] = []
+    written: set[str] = set()
     for line in filter(None, map(str.strip, re.split(r"[;\n]", text))):
         compact = re.sub(r"\s*([~*])\s*", r"\1", line)
         if match := _REGRESSION.fullmatch(compact):

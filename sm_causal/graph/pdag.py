@@ -83,6 +83,8 @@ class PDAG:
         """Whether arrows lead from u to v."""
         if not (self.children[u] and self.parents[v]):
             return False
+        if not self.children[u].isdisjoint(self.parents[v]):
+            return True
         return v in reach([u], self.children.__getitem__)
 
     def unshielded_triples(self) -> list[Triple]:

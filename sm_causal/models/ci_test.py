@@ -75,4 +75,4 @@ def ci_test(
             SparseTableWarning,
             stacklevel=2,
         )
-    return CITestResults(statistic, pvalue, df, read.nobs, decider.name, reliable)
+    return CITestResults(statistic, pvalue, df, read.nobs, decider.name, bool(reliable))

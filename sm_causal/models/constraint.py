@@ -8,7 +8,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 from sm_causal._names import check_choice
 from sm_causal._typing import Name
@@ -19,6 +19,7 @@ from sm_causal.data.variables import Variable
 from sm_causal.exceptions import SparseTableWarning
 from sm_causal.graph.graph import Graph
 from sm_causal.graph.knowledge import Knowledge
+from sm_causal.independence.base import IndependenceTest
 from sm_causal.independence.choice import choose_test
 from sm_causal.independence.function import TestFunction
 from sm_causal.independence.oracle import Oracle
@@ -157,9 +158,9 @@ class ConstraintSearch(GraphModel):
         check_covariance_type(cov_type, cov_kwds)
         if self._oracle and self.data.is_empty:
             check_choice("With an oracle, test", test, ["auto"])
-            data, decider = self.data, self._oracle
+            data, decider = self.data, cast(IndependenceTest, self._oracle)
         else:
-            data, decider = choose_test(self.data, test)  # type: ignore[assignment]
+            data, decider = choose_test(self.data, test)
         with _progress(type(self).__name__, progress) as report:
             context = Context(
                 decider,

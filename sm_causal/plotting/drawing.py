@@ -119,9 +119,11 @@ def _draw_node(
 
     x, y, width, height = box
     corner = (x - width / 2, y - height / 2)
-    style = {"fc": "#ffe9b8" if shaded else "white", "ec": _INK, "ls": "--" if latent else "-"}
+    style: dict[str, Any] = {"fc": "#ffe9b8" if shaded else "white", "ls": "--" if latent else "-"}
     outline = "round,pad=0,rounding_size=3"
-    ax.add_artist(FancyBboxPatch(corner, width, height, outline, lw=scale, gid=label, **style))
+    ax.add_artist(
+        FancyBboxPatch(corner, width, height, outline, ec=_INK, lw=scale, gid=label, **style)
+    )
     size = max(_FONT_SIZE * scale, 1)
     ax.text(x, y, label, size=size, ha="center", va="center", parse_math=False, usetex=False)
 

@@ -41,7 +41,10 @@ def encode(data: Dataset, x: int, value: Any) -> Floats:
     if not isinstance(value, Real | np.bool_) or not np.isfinite(float(value)):
         raise ValueError(f"{variable.name!r} must be set to one finite number, not {value!r}.")
     value = float(value)
-    columns = variable.terms.at_value(value) if variable.terms else np.array([value])
+    columns = np.array([value])
+    if variable.terms:
+        variable.terms.check_pointwise(data.in_data_units(x))
+        columns = variable.terms.at(columns)[0]
     if data.values is not None:
         seen = data.in_data_units(x)
         if not seen.min() <= value <= seen.max():
@@ -60,7 +63,7 @@ def unit_change(data: Dataset, x: int) -> Floats:
     if terms is None or not data.variables[x].further:
         return np.ones(1)
     seen = data.in_data_units(x)
-    terms.at_value(float(np.median(seen)))
+    terms.check_pointwise(seen)
     step = 1e-6 * np.maximum(seen.std(), 1e-3 * np.abs(seen))
     change = terms.at(np.minimum(seen + step, seen.max())) - terms.at(
         np.maximum(seen - step, seen.min())

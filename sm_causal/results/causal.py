@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from sm_causal._names import check_choice, locate, quoted
+from sm_causal._names import alphabetical_rank, check_choice, locate, quoted
 from sm_causal._pickling import PicklesFunctions
 from sm_causal._typing import Name
 from sm_causal.estimation.path_model import PathModel
@@ -190,7 +190,11 @@ class CausalResults(PicklesFunctions):
 
     @cached_property
     def _dags(self) -> DagClass:
-        return DagClass(self._grounds.findings.pdag, self._data.rank)
+        """Where a member must stand for the class, the outcome is last, and hubs are early."""
+        findings, names = self._grounds.findings, self._data.names
+        is_outcome = np.array([name == self._data.outcome for name in names])
+        order = np.lexsort((alphabetical_rank(names), -findings.prominence(), is_outcome))
+        return DagClass(findings.pdag, np.argsort(order).tolist())
 
     def _caveats(self, nodes: set[int]) -> list[str]:
         near = [c for c in self._grounds.findings.conflicts if len(nodes.intersection(c.nodes))]

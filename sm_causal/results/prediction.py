@@ -38,7 +38,8 @@ class PredictionResults:
         for x, value in zip(locate(self.do, data.index), self.do.values(), strict=True):
             setting[x] = encode(data, x, value)
         downstream = dags.possible_descendants(setting)
-        self._answers, self.reasons, labels = [], {}, []
+        self._answers, self.reasons = [], {}
+        labels: list[Name] = []
         for y, variable in enumerate(data.variables):
             many = len(variable.levels) > 2
             labels += (

@@ -108,6 +108,7 @@ def cell(value: Any) -> str:
     if isinstance(value, float | np.floating):
         if np.isnan(value):
             return ""
+        value = float(value)
         plain = value == 0 or 1e-3 <= abs(value) < 1e9
         return f"{value + 0.0:.{4 if abs(value) < 1e3 else 1}f}" if plain else f"{value:.2e}"
     return " ".join(str(value).splitlines())

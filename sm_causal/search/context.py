@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sm_causal._names import quoted
+from sm_causal._names import alphabetical_rank, quoted
 from sm_causal._typing import Floats, Ints, Name
 from sm_causal.exceptions import TooLargeError
 from sm_causal.graph.knowledge import Constraints
@@ -34,6 +34,8 @@ class Context:
 
     def __post_init__(self) -> None:
         self.size = len(self.names)
+        self.rank = alphabetical_rank(self.names)
+        """Breaks exact ties between tests."""
         self.critical = float(strength_of(self.alpha))
         """A strength below this is a decision of independence."""
         asked = self.size if self.max_depth is None else self.max_depth

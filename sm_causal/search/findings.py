@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sm_causal._typing import Ints, Pair
+from sm_causal._typing import Floats, Ints, Pair
 from sm_causal.graph.extension import Parents, extend
 from sm_causal.graph.pdag import PDAG
 from sm_causal.search.evidence import Evidence
@@ -56,6 +56,15 @@ class Findings:
         if not self.evidence:
             return np.zeros(len(x), dtype=int)
         return self.evidence[0].undecided[self.evidence[0].rows(x, y)]
+
+    def prominence(self) -> Floats:
+        """The summed strength of each node's edges, which no renaming or rescaling changes."""
+        total = np.zeros(len(self.pdag.adjacent))
+        if self.evidence:
+            x, y = np.array(self.pdag.arrows() + self.pdag.lines(), dtype=int).reshape(-1, 2).T
+            strength = np.nan_to_num(self.evidence[0].least(x, y), posinf=0)
+            np.add.at(total, np.concatenate([x, y]), np.tile(strength, 2))
+        return total.round(6)
 
     @cached_property
     def _member(self) -> tuple[Parents, dict[int, int]]:

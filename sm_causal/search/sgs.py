@@ -20,6 +20,6 @@ def sgs(context: Context) -> Findings:
             f"SGS tries every set of the other variables, which is too many with {size} of them. "
             "Use PC, which finds the same pattern, or set max_depth."
         )
-    skeleton = Skeleton(context, given_nothing(context), Pools.of_everything(size))
+    skeleton = Skeleton(context, given_nothing(context), Pools.of_everything(context.rank))
     skeleton.thin()
     return orient(skeleton)

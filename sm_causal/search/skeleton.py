@@ -43,7 +43,7 @@ class Skeleton:
             return self.fixed_pools
         e, at = self.evidence, np.flatnonzero(self.adjacent)
         groups = np.zeros(len(at), dtype=np.int32) if groups is None else groups[at]
-        return Pools.of_edges(self.context.size, e.x[at], e.y[at], e.strength[at], groups)
+        return Pools.of_edges(self.context.rank, e.x[at], e.y[at], e.strength[at], groups)
 
     def thin(self) -> None:
         """Try sets of size 1, 2 and so on.
@@ -81,7 +81,7 @@ class Skeleton:
         subsets = Subsets(context, pools, evidence.x[rows], evidence.y[rows], groups[rows], size)
         quota = max(1, context.test.batch // max(len(subsets.owner), 1))
         while subsets.live.any():
-            # Shared pools are in column order, so stopping early would let that order matter.
+            # Shared pools are in alphabetical order, so stopping early would let names matter.
             wanted = pools.shared | (evidence.strength[rows] >= context.critical)
             for pairs, given, strength in subsets.test_next(quota, wanted):
                 evidence.update(rows[pairs], given, strength)

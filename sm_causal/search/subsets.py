@@ -23,19 +23,22 @@ class Pools:
     """Whether the two nodes of a pair draw from the same pool, so that one of them is enough."""
 
     @classmethod
-    def of_edges(cls, size: int, x: Ints, y: Ints, strength: Floats, groups: Ints) -> "Pools":
-        """Each node's neighbours, the most strongly related first."""
-        order = np.argsort(-strength, kind="stable")
+    def of_edges(cls, rank: Ints, x: Ints, y: Ints, strength: Floats, groups: Ints) -> "Pools":
+        """Each node's neighbours, the most strongly related first, and then by rank."""
+        order = np.argsort(-strength)
+        if (strength[order[1:]] == strength[order[:-1]]).any():
+            order = np.lexsort((rank[x] + rank[y], -strength))
         ends = np.stack([x[order], y[order]], axis=1)
         owners = ends.ravel()
         by_owner = np.argsort(owners.astype(np.int16), kind="stable")
-        starts = np.searchsorted(owners[by_owner], np.arange(size + 1))
+        starts = np.searchsorted(owners[by_owner], np.arange(len(rank) + 1))
         return cls(starts, ends[:, ::-1].ravel()[by_owner], groups[order][by_owner // 2])
 
     @classmethod
-    def of_everything(cls, size: int) -> "Pools":
+    def of_everything(cls, rank: Ints) -> "Pools":
         """Every node, for every node."""
-        members = np.tile(np.arange(size, dtype=np.int32), size)
+        size = len(rank)
+        members = np.tile(np.argsort(rank).astype(np.int32), size)
         return cls(np.arange(size + 1) * size, members, np.full_like(members, ANY_GROUP), True)
 
     @property
@@ -55,6 +58,8 @@ class Subsets:
         self, context: Context, pools: Pools, x: Ints, y: Ints, groups: Ints, size: int
     ) -> None:
         self.context, self.pools, self.size = context, pools, size
+        in_order = context.rank[x] < context.rank[y]
+        x, y = np.where(in_order, x, y), np.where(in_order, y, x)
         sides = 1 if pools.shared else 2
         self.owner = np.concatenate([x, y][:sides])
         self.other = np.concatenate([y, x][:sides])

@@ -17,7 +17,7 @@ _CERTAIN = 1e3
 
 
 class Decisions(NamedTuple):
-    """The triples, clearest first, each with its support for being a collider.
+    """The triples, each with its support for being a collider, the most supported first.
 
     Support is negative for a non-collider and zero where the tests do not decide.
     """
@@ -43,7 +43,7 @@ def decide_triples(skeleton: Skeleton, triples: list[Triple]) -> Decisions:
     margin = np.minimum(within, _CERTAIN) - np.minimum(without, _CERTAIN)
     # Rounding makes ties in exact arithmetic ties here too, whatever the order of the columns.
     support = np.where(decided, margin, 0.0).round(7)
-    order = np.argsort(-np.abs(support), kind="stable")
+    order = np.argsort(-support, kind="stable")
     ordered = list(zip(*table[order].T.tolist(), strict=True))
     return Decisions(ordered, support[order].tolist(), evidence)
 

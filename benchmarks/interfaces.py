@@ -1,0 +1,73 @@
+"""The time of each call that users make, in milliseconds, on small and large inputs.
+
+python benchmarks/interfaces.py
+"""
+
+import pickle
+import time
+import warnings
+
+import matplotlib.pyplot as plt
+import pandas as pd
+
+import sm_causal as smc
+
+# Kind of data, variables, rows.
+INPUTS = [
+    ("linear", 10, 500),
+    ("linear", 30, 1_000_000),
+    ("linear", 100, 2000),
+    ("linear", 1000, 2000),
+    ("discrete", 10, 2000),
+    ("discrete", 40, 20_000),
+    ("mixed", 30, 100_000),
+]
+
+
+def sample(kind, size, nobs):
+    dag = smc.simulate.random_dag(size, 3, rng=size)
+    if kind == "discrete":
+        return smc.simulate.discrete_model(dag, levels=3).sample(nobs)
+    data = smc.simulate.linear_model(dag).sample(nobs)
+    roots = [v for v in dag.nodes if not dag.parents(v)] if kind == "mixed" else []
+    return data.assign(**{v: pd.qcut(data[v], 4, labels=list("abcd")) for v in roots})
+
+
+def calls(data, kind):
+    res = smc.PC(data).fit()
+    x = max(data, key=lambda v: len(res.graph.descendants(v)))
+    y = res.graph.descendants(x)[-1]
+    do = {x: data[x].iloc[0]}
+    yield "PC(frame).fit", lambda: smc.PC(data).fit()
+    if data.shape[1] <= 100:
+        yield "from_formula", lambda: smc.PC.from_formula("~" + "+".join(data), data).fit()
+    if kind == "linear":
+        cov = data.cov()
+        yield "from_cov", lambda: smc.PC.from_cov(cov, len(data)).fit()
+    yield "ci_test", lambda: smc.ci_test(data, "x1", "x2", ["x3", "x4"])
+    yield "edges", lambda: res.edges
+    yield "effect", lambda: res.effect(x, y)
+    yield "predict", lambda: res.predict(do=do)
+    yield "fit_statistics", lambda: res.fit_statistics
+    yield "summary", lambda: res.summary().as_text()
+    yield "pickle", lambda: pickle.loads(pickle.dumps(res))
+    if data.shape[1] <= 100:
+        yield "fit_sem", res.fit_sem
+        yield "plot", lambda: plt.close(res.plot())
+
+
+def times(kind, size, nobs):
+    found = {}
+    for name, call in calls(sample(kind, size, nobs), kind):
+        start = time.perf_counter()
+        call()
+        found[name] = 1e3 * (time.perf_counter() - start)
+    return found
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", smc.SparseTableWarning)
+    for kind in "linear", "discrete":
+        times(kind, 12, 3000)
+    table = pd.DataFrame({shape: times(*shape) for shape in INPUTS})
+    print(table.to_string(float_format="{:.1f}".format, na_rep=""))
