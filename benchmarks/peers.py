@@ -3,8 +3,9 @@
     pip install ".[bench]"
     python benchmarks/peers.py [--first-seed 0] [--repeats 1.0]
 
-Every program gets the same standardised array and alpha = 0.01. Times are warm, cover everything
-from the array to the oriented graph, and are medians over the data sets.
+Every program gets the same standardised array and alpha = 0.01. Times are warm and cover
+everything from the array to the oriented graph. Each is the best of three runs (fewer once they
+pass three seconds), and the table has the median over the data sets.
 """
 
 import argparse
@@ -59,12 +60,13 @@ def measure(size, degree, nobs, seed):
     for program, (run, read) in PROGRAMS.items():
         if program == "causal-learn" and size > CAUSAL_LEARN_MOST_VARIABLES:
             continue
-        time.sleep(0.2)  # lets the previous program's worker threads go idle
-        start = time.perf_counter()
-        result = run(values)
-        seconds = time.perf_counter() - start
+        times = []
+        while len(times) < 3 and sum(times) < 3:
+            start = time.perf_counter()
+            result = run(values)
+            times.append(time.perf_counter() - start)
         errors = smc.compare_graphs(read(result, dag.nodes), dag)
-        yield {"p": size, "program": program, "seconds": seconds, **errors}
+        yield {"p": size, "program": program, "seconds": min(times), **errors}
 
 
 def main():

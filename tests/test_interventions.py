@@ -166,7 +166,7 @@ def test_formula_terms_set_the_scale(engine):
     at = [ols.predict(data.assign(x=x, z=2.0)).mean() for x in (3.0, 7.0)]
     assert res.effect("x", "y", values=(3, 7)).estimate == pytest.approx(at[1] - at[0])
     assert res.predict(do={"x": 7, "z": 2}).tolist() == pytest.approx([at[1], 7, np.log(2)])
-    with pytest.raises(ValueError, match="np.log"):
+    with pytest.raises(ValueError, match=r"np\.log"):
         res.predict(do={"z": -1})
     with pytest.warns(smc.ExtrapolationWarning, match="'x' is set to 20"):
         res.predict(do={"x": 20})

@@ -317,5 +317,5 @@ def test_bad_options(search, options, message):
 
 
 def test_knowledge_about_an_unknown_variable():
-    with pytest.raises(KeyError, match="'A'.*Did you mean 'a'"):
+    with pytest.raises(KeyError, match=r"'A'.*Did you mean 'a'"):
         smc.PC(linear_data("a --> b"), knowledge=smc.Knowledge(exogenous=["A"]))

@@ -98,6 +98,9 @@ class Dataset:
         """
         check_width(int(self.offsets[-1]))
         moments = self.given_moments or Moments.of_rows(self._design(), self.weights)
+        if (extreme := np.flatnonzero(~((moments.sd > 1e-70) & (moments.sd < 1e70)))).size:
+            labels = quoted(self.labels[c] for c in extreme)
+            raise ValueError(f"The standard deviation of {labels} is not from 1e-70 to 1e70.")
         wide = len(moments.corr) >= moments.nobs
         columns = (duplicate_columns if wide else collinear_columns)(moments.corr)
         if columns.size:

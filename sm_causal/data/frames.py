@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api import types
 
 from sm_causal._names import check_choice, locate, quoted
-from sm_causal._typing import Bools, Floats, Name
+from sm_causal._typing import Bools, Floats, Ints, Name
 from sm_causal.data.dataset import Dataset, check_width
 from sm_causal.data.variables import KINDS, Variable
 
@@ -37,7 +37,7 @@ def as_frame(data: Any) -> pd.DataFrame:
                 "For a formula use from_formula()."
             )
         data = pd.DataFrame(data, copy=False)
-        data.columns = [f"x{j + 1}" for j in range(data.shape[1])]
+        data.columns = pd.Index([f"x{j + 1}" for j in range(data.shape[1])], dtype=object)
     check_distinct(data.columns.tolist())
     return data
 
@@ -95,7 +95,7 @@ def read_frame(
     for v, variable in enumerate(variables):
         if variable.is_categorical:
             variables[v], values[:, v] = _without_unused_levels(variable, values[:, v])
-    _check_varies(frame.columns, values, blocks)
+    _check_values(frame.columns, values, blocks)
     weights = None if weights is None else weights[keep]
     return Dataset(tuple(variables), values, weights, blocks, dropped=dropped)
 
@@ -151,22 +151,22 @@ def _numbers(column: pd.Series) -> Floats:
 
 def _merged(typed: Variable, derived: Variable) -> Variable:
     if not typed.is_categorical:
-        return replace(derived, kind="continuous", levels=())
+        return derived._replace(kind="continuous", levels=())
     reference = typed.code(derived.levels[0]) if derived.levels else 0
-    return replace(typed, term=derived.term, reference=reference)
+    return typed._replace(term=derived.term, reference=reference)
 
 
 def _usable_rows(
     names: pd.Index, values: Floats, blocks: dict[int, Floats], weights: Floats | None, missing: str
 ) -> tuple[Bools, int]:
     """Which rows are complete and have a positive count, and how many are incomplete."""
-    holes = np.isnan(values)
-    for v, block in blocks.items():
-        holes[:, v] |= np.isnan(block).any(axis=1)
     keep = np.ones(len(values), dtype=bool) if weights is None else weights != 0
     incomplete, culprits = np.zeros_like(keep), []
-    if holes.any():
-        incomplete, culprits = keep & holes.any(axis=1), names[holes[keep].any(axis=0)].tolist()
+    for v in sorted({*_not_finite(values).tolist(), *blocks}):
+        columns = np.column_stack([values[:, v], blocks[v]]) if v in blocks else values[:, [v]]
+        holes = keep & np.isnan(columns).any(axis=1)
+        incomplete |= holes
+        culprits += [names[v]] * bool(holes.any())
     if weights is not None and np.isnan(weights).any():
         incomplete, culprits = incomplete | np.isnan(weights), [*culprits, "freq_weights"]
     dropped = int(incomplete.sum())
@@ -189,23 +189,31 @@ def _without_unused_levels(variable: Variable, codes: Floats) -> tuple[Variable,
     renumbered = np.cumsum(used) - 1.0
     levels = tuple(level for level, occurs in zip(variable.levels, used, strict=True) if occurs)
     reference = int(renumbered[variable.reference]) if used[variable.reference] else 0
-    return replace(variable, levels=levels, reference=reference), renumbered[whole]
+    return variable._replace(levels=levels, reference=reference), renumbered[whole]
 
 
-def _check_varies(names: pd.Index, values: Floats, blocks: dict[int, Floats]) -> None:
-    low, high = values.min(axis=0), values.max(axis=0)
-    size = np.maximum(np.abs(low), np.abs(high))
-    for v, block in blocks.items():
-        size[v] = np.inf if np.isinf(block).any() else size[v]
-    if np.isinf(size).any():
+def _not_finite(values: Floats) -> Ints:
+    """The columns with a missing or infinite value, found in one pass."""
+    with np.errstate(all="ignore"):
+        return np.flatnonzero(~np.isfinite(values.sum(axis=0)))
+
+
+def _check_values(names: pd.Index, values: Floats, blocks: dict[int, Floats]) -> None:
+    infinite = {*_not_finite(values), *(v for v in blocks if _not_finite(blocks[v]).size)}
+    if infinite:
         raise ValueError(
-            f"There are infinite values in {quoted(names[np.isinf(size)])}, as the log of zero "
+            f"There are infinite values in {quoted(names[sorted(infinite)])}, as the log of zero "
             "would give. Remove those rows or change the transformation."
         )
-    if (constant := high - low <= 1e-14 * size).any():
+    # A few rows clear most columns, so only the others are read in full.
+    suspects = np.flatnonzero(_is_flat(values[:32]))
+    if (constant := suspects[_is_flat(values[:, suspects])]).size:
         raise ValueError(
             f"{quoted(names[constant])} is constant in the rows used, so it cannot be related to "
             "anything. Drop it. No intercept column is needed."
         )
-    if (extreme := (size > 1e140) | (size < 1e-140)).any():
-        raise ValueError(f"The squares of {quoted(names[extreme])} do not fit a float. Rescale it.")
+
+
+def _is_flat(values: Floats) -> Bools:
+    low, high = values.min(axis=0), values.max(axis=0)
+    return high - low <= 1e-14 * np.abs(high)

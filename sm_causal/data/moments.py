@@ -29,9 +29,10 @@ class Moments:
         centered = design - mean
         if weights is not None:
             centered *= np.sqrt(weights)[:, None]
-        corr = centered.T @ centered
-        norms = np.sqrt(corr.diagonal())
-        return cls(mean, norms / np.sqrt(nobs), standardize(corr, norms), float(nobs))
+        with np.errstate(all="ignore"):
+            corr = centered.T @ centered
+            norms = np.sqrt(corr.diagonal())
+            return cls(mean, norms / np.sqrt(nobs), standardize(corr, norms), float(nobs))
 
     def select(self, columns: Sequence[int]) -> "Moments":
         """The moments of some columns."""

@@ -1,7 +1,6 @@
 """A variable: one node of a graph, and the design columns that stand for it."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from sm_causal._names import quoted
 from sm_causal._typing import Name
@@ -10,8 +9,7 @@ from sm_causal.data.terms import Terms
 KINDS = ("continuous", "categorical", "ordinal")
 
 
-@dataclass(frozen=True)
-class Variable:
+class Variable(NamedTuple):
     """What is known of a variable, apart from its values."""
 
     name: Name

@@ -87,17 +87,6 @@ class PDAG:
             return True
         return v in reach([u], self.children.__getitem__)
 
-    def unshielded_triples(self) -> list[Triple]:
-        """Each a - b - c in which a and c are not adjacent."""
-        adjacent = self.adjacent
-        return [
-            (a, b, c)
-            for b, around in adjacent.items()
-            for a in around
-            for c in around - adjacent[a]
-            if a < c
-        ]
-
     def open_triples(self) -> set[Triple]:
         """The ambiguous triples that the arrows present leave undecided."""
         return {

@@ -6,6 +6,7 @@ from operator import itemgetter
 import numpy as np
 
 from sm_causal._typing import Pair, Triple
+from sm_causal.graph.equivalence import colliders
 from sm_causal.graph.extension import make_extendable
 from sm_causal.graph.meek import apply_rules
 from sm_causal.graph.pdag import PDAG
@@ -21,7 +22,7 @@ def orient(skeleton: Skeleton, *, test_colliders: bool = True) -> Findings:
     found = _from_knowledge(skeleton)
     g = found.pdag
     if test_colliders:
-        decisions = decide_triples(skeleton, g.unshielded_triples())
+        decisions = decide_triples(skeleton)
         found.evidence.append(decisions.evidence)
         _add_colliders(found, decisions)
         _report_forced_colliders(found, decisions)
@@ -39,31 +40,24 @@ def orient(skeleton: Skeleton, *, test_colliders: bool = True) -> Findings:
 
 def _from_knowledge(skeleton: Skeleton) -> Findings:
     """The skeleton with the arrows that are required, or whose reverse is forbidden."""
-    evidence, known = skeleton.evidence, skeleton.context.knowledge
-    rows = np.flatnonzero(skeleton.adjacent)
-    x, y = evidence.x[rows], evidence.y[rows]
-    lines = dict(
-        zip(zip(x.tolist(), y.tolist(), strict=True), evidence.strength[rows], strict=True)
-    )
-    tails, heads = np.concatenate([x, y]), np.concatenate([y, x])
-    forced = known.forbidden[heads, tails]
-    required = {(u, v) for u, v in known.required.tolist()}
-    arrows = required | set(zip(tails[forced].tolist(), heads[forced].tolist(), strict=True))
+    e, known = skeleton.evidence, skeleton.context.knowledge
     conflicts: list[Conflict] = []
-    removed: set[Pair] = set()
     while True:
-        g = PDAG(range(skeleton.context.size), arrows, lines)
+        x, y = e.x[skeleton.adjacent], e.y[skeleton.adjacent]
+        ends = np.column_stack([np.concatenate([x, y]), np.concatenate([y, x])])
+        forced = np.vstack([ends[known.forbidden[ends[:, 1], ends[:, 0]]], known.required])
+        arrows = [(u, v) for u, v in forced.tolist()]
+        g = PDAG(range(skeleton.context.size), arrows, zip(x.tolist(), y.tolist(), strict=True))
         cycles = strong_components(g.children) if arrows else []
         if not cycles:
-            return Findings(g, [evidence], dict.fromkeys(arrows, "knowledge"), conflicts, removed)
+            return Findings(g, [e], dict.fromkeys(arrows, "knowledge"), conflicts)
         for cycle in cycles:
-            inside = {(u, v) for u in cycle for v in g.children[u] & cycle} - required
-            strength = {(u, v): lines[min(u, v), max(u, v)].round(7) for u, v in inside}
-            for u, v in [edge for edge in inside if strength[edge] == min(strength.values())]:
-                arrows.remove((u, v))
-                del lines[min(u, v), max(u, v)]
-                removed.add((min(u, v), max(u, v)))
-                conflicts.append(Conflict("knowledge", (u, v), _FORCED_CYCLE))
+            inside = forced[np.isin(forced, list(cycle)).all(axis=1)]
+            rows = e.rows(*inside.T)
+            strength = np.where(skeleton.required[rows], np.nan, e.strength[rows].round(7))
+            weakest = strength == np.nanmin(strength)
+            skeleton.banned[rows[weakest]] = True
+            conflicts += [Conflict("knowledge", (u, v), _FORCED_CYCLE) for u, v in inside[weakest]]
 
 
 def _add_colliders(found: Findings, decisions: Decisions) -> None:
@@ -73,7 +67,7 @@ def _add_colliders(found: Findings, decisions: Decisions) -> None:
     for support, group in groupby(supported, key=itemgetter(0)):
         if support == 0:
             g.ambiguous.update(t for _, t in group)
-        elif support > 0:
+        else:
             wanted = [t for _, t in group if not _is_collider(g, *t)]
             for a, b, c in _add_together(found, wanted) if wanted else ():
                 g.ambiguous.add((a, b, c))
@@ -83,10 +77,10 @@ def _add_colliders(found: Findings, decisions: Decisions) -> None:
                     found.conflicts.append(Conflict("collider", (a, b, c), _LOST_COLLIDER))
 
 
-def _add_together(found: Findings, colliders: list[Triple]) -> list[Triple]:
+def _add_together(found: Findings, triples: list[Triple]) -> list[Triple]:
     """Add the colliders that close no cycle, even with one another, and return the rest."""
     g = found.pdag
-    viable = [(a, b, c) for a, b, c in colliders if not (g.has_path(b, a) or g.has_path(b, c))]
+    viable = [(a, b, c) for a, b, c in triples if not (g.has_path(b, a) or g.has_path(b, c))]
     fresh = {(u, v) for u, v in _arrows(viable) if v not in g.children[u]}
     for u, v in fresh:
         g.orient(u, v)
@@ -97,23 +91,21 @@ def _add_together(found: Findings, colliders: list[Triple]) -> list[Triple]:
         fresh &= _arrows(viable)
     for arrow in fresh:
         found.basis[arrow] = "collider"
-    return [] if len(viable) == len(colliders) else sorted(set(colliders).difference(viable))
+    return [] if len(viable) == len(triples) else sorted(set(triples).difference(viable))
 
 
 def _is_collider(g: PDAG, a: int, b: int, c: int) -> bool:
     return a in g.parents[b] and c in g.parents[b]
 
 
-def _arrows(colliders: list[Triple]) -> set[Pair]:
-    return {(end, b) for a, b, c in colliders for end in (a, c)}
+def _arrows(triples: list[Triple]) -> set[Pair]:
+    return {(end, b) for a, b, c in triples for end in (a, c)}
 
 
 def _report_forced_colliders(found: Findings, decisions: Decisions) -> None:
-    for (a, b, c), support in zip(decisions.triples, decisions.support, strict=True):
-        if support < 0 and _is_collider(found.pdag, a, b, c):
-            known = "knowledge" in (found.basis[a, b], found.basis[c, b])
-            kind = "knowledge" if known else "collider"
-            found.conflicts.append(Conflict(kind, (a, b, c), _FORCED_COLLIDER))
+    for a, b, c in colliders(found.pdag).difference(decisions.triples):
+        kind = "knowledge" if "knowledge" in (found.basis[a, b], found.basis[c, b]) else "collider"
+        found.conflicts.append(Conflict(kind, (a, b, c), _FORCED_COLLIDER))
 
 
 def _report_overruled_tests(found: Findings, skeleton: Skeleton) -> None:

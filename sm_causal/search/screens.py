@@ -5,6 +5,7 @@ import numpy as np
 from sm_causal.graph.knowledge import UNTIERED
 from sm_causal.search.context import Context
 from sm_causal.search.evidence import Evidence
+from sm_causal.search.subsets import pairs_within
 
 
 def given_nothing(context: Context) -> Evidence:
@@ -14,11 +15,9 @@ def given_nothing(context: Context) -> Evidence:
     step = max(1, context.batch // size)
     kept = []
     for first in range(0, size - 1, step):
-        rows = np.arange(first, min(first + step, size - 1), dtype=np.int32)
-        lengths = size - 1 - rows
-        x = np.repeat(rows, lengths)
-        shift = np.repeat(size - np.cumsum(lengths, dtype=np.int32), lengths)
-        y = np.arange(len(x), dtype=np.int32) + shift
+        x, y = pairs_within(np.full(min(step, size - first), size - first))
+        x += first
+        y += first
         strength = context.strength(x, y, np.empty((len(x), 0), dtype=np.int32))
         keep = ~(strength < context.critical)
         if required.size:

@@ -37,10 +37,8 @@ class Skeleton:
         """The rows of the evidence that are edges."""
         return (self.dependent | self.required) & ~self.banned
 
-    def pools(self, groups: Ints | None = None) -> Pools:
-        """What each node may be conditioned on now."""
-        if self.fixed_pools:
-            return self.fixed_pools
+    def neighbors(self, groups: Ints | None = None) -> Pools:
+        """Each node's neighbours, which are in the groups of their edges if those are given."""
         e, at = self.evidence, np.flatnonzero(self.adjacent)
         groups = np.zeros(len(at), dtype=np.int32) if groups is None else groups[at]
         return Pools.of_edges(self.context.rank, e.x[at], e.y[at], e.strength[at], groups)
@@ -53,19 +51,22 @@ class Skeleton:
         """
         context, evidence = self.context, self.evidence
         rows = np.flatnonzero(self.dependent & (evidence.decided > 0))
-        settled = False
+        surviving, (groups, pools) = 0.0, self._groups_and_pools()
         for depth in range(1, context.depth_limit + 1):
             if not len(rows):
                 return
-            if settled:
+            if depth > 2 and surviving > 0.99 and pools.sizes.max() > _LARGE_POOL:
                 self._check_work(rows, depth)
+                groups, pools = self._groups_and_pools()
             before = evidence.decided[rows]
-            self._try_size(rows, depth)
-            dependent = self.dependent[rows]
-            settled = depth >= 2 and dependent.mean() > 0.99
+            self._try_size(Subsets(context, pools, evidence, rows, depth), groups, surviving > 0.9)
+            dependent = evidence.strength[rows] >= context.critical
+            surviving = np.count_nonzero(dependent) / len(rows)
+            if surviving < 1:
+                groups, pools = self._groups_and_pools()
             # A pair with no set left, or with only sets too sparse to decide, has no larger one.
             rows = rows[dependent & (evidence.decided[rows] > before)]
-        sizes = self.pools().sizes - 1 - bool(self.fixed_pools)
+        sizes = pools.sizes - 1 - bool(self.fixed_pools)
         if (
             np.maximum(sizes[evidence.x[rows]], sizes[evidence.y[rows]]) > context.depth_limit
         ).any():
@@ -74,23 +75,22 @@ class Skeleton:
                 "max_depth or the number of rows. A larger set might remove more edges."
             )
 
-    def _try_size(self, rows: Ints, size: int) -> None:
+    def _try_size(self, subsets: Subsets, groups: Ints, few_fall: bool) -> None:
         """Go through the sets in ever larger rounds, and leave a pair once it is separated."""
-        context, evidence, groups = self.context, self.evidence, self._groups()
-        pools = self.pools(groups)
-        subsets = Subsets(context, pools, evidence.x[rows], evidence.y[rows], groups[rows], size)
-        quota = max(1, context.test.batch // max(len(subsets.owner), 1))
-        while subsets.live.any():
-            # Shared pools are in alphabetical order, so stopping early would let names matter.
-            wanted = pools.shared | (evidence.strength[rows] >= context.critical)
-            for pairs, given, strength in subsets.test_next(quota, wanted):
-                evidence.update(rows[pairs], given, strength)
+        context, pools = self.context, subsets.pools
+        quota = context.test.batch if few_fall else context.test.batch // max(len(subsets.jobs), 1)
+        while len(subsets.jobs):
+            quota = max(1, min(quota, context.batch // 8))
+            for _ in subsets.test_next(quota, groups):
                 if context.n_tests > 2 * context.test.budget:
                     raise context.too_large(pools.sizes, context.n_tests)
-            quota = min(quota * _GROWTH, context.batch // 8)
+            # Shared pools are in alphabetical order, so stopping early would let names matter.
+            if not pools.shared:
+                subsets.drop_separated()
+            quota *= _GROWTH
 
-    def _groups(self) -> Ints:
-        """Under PC*, the biconnected component of each edge.
+    def _groups_and_pools(self) -> tuple[Ints, Pools]:
+        """The group of each pair, which under PC* is its biconnected component, and the pools.
 
         A neighbour of x lies on a path from x to y when its edge and x - y share a component.
         """
@@ -105,14 +105,11 @@ class Skeleton:
             graph.add_weighted_edges_from(zip(*ends, at.tolist(), strict=True), weight="row")
             for group, edges in enumerate(nx.biconnected_component_edges(graph)):
                 groups[[graph.edges[edge]["row"] for edge in edges]] = group
-        return groups
+        return groups, self.fixed_pools or self.neighbors(groups)
 
     def _check_work(self, rows: Ints, depth: int) -> None:
         """Once edges stop falling, what is left is predictable. Reduce it or refuse it."""
-        context, e = self.context, self.evidence
-        degree = np.bincount(np.concatenate([e.x[self.adjacent], e.y[self.adjacent]]), minlength=1)
-        if degree.max() <= _LARGE_POOL:
-            return
+        context = self.context
         work = self._work(rows, depth)
         if work > context.test.budget / 100 and not (context.on_paths or self.fixed_pools):
             context.on_paths = True
@@ -122,12 +119,12 @@ class Skeleton:
             )
             work = self._work(rows, depth)
         if work > context.test.budget:
-            raise context.too_large(self.pools().sizes, work)
+            raise context.too_large((self.fixed_pools or self.neighbors()).sizes, work)
 
     def _work(self, rows: Ints, depth: int) -> float:
         """How many tests the large pools need from this size on, if no more edges fall."""
-        e, groups = self.evidence, self._groups()
-        pools, forbidden = self.pools(groups), self.context.knowledge.forbidden
+        e, forbidden = self.evidence, self.context.knowledge.forbidden
+        groups, pools = self._groups_and_pools()
         sizes = np.arange(depth, min(self.context.depth_limit, pools.sizes.max()) + 1)
         total = 0.0
         for owners, others in (e.x[rows], e.y[rows]), (e.y[rows], e.x[rows]):

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numba import njit
 
 from sm_causal._typing import Bools, Floats, Ints
 from sm_causal.search.context import Context
+from sm_causal.search.evidence import Evidence
 
 ANY_GROUP = -1
 
@@ -41,10 +43,18 @@ class Pools:
         members = np.tile(np.argsort(rank).astype(np.int32), size)
         return cls(np.arange(size + 1) * size, members, np.full_like(members, ANY_GROUP), True)
 
-    @property
+    @cached_property
     def sizes(self) -> Ints:
         """How many members each pool has."""
         return self.starts[1:] - self.starts[:-1]
+
+
+def pairs_within(ends: Ints) -> tuple[Ints, Ints]:
+    """All i < j < ends[i], in order."""
+    first = np.arange(len(ends), dtype=np.int32)
+    counts = (ends - 1 - first).astype(np.int32)
+    shift = np.repeat(ends.astype(np.int32) - np.cumsum(counts, dtype=np.int32), counts)
+    return np.repeat(first, counts), np.arange(len(shift), dtype=np.int32) + shift
 
 
 class Subsets:
@@ -55,94 +65,99 @@ class Subsets:
     """
 
     def __init__(
-        self, context: Context, pools: Pools, x: Ints, y: Ints, groups: Ints, size: int
+        self, context: Context, pools: Pools, evidence: Evidence, rows: Ints, size: int
     ) -> None:
-        self.context, self.pools, self.size = context, pools, size
-        in_order = context.rank[x] < context.rank[y]
-        x, y = np.where(in_order, x, y), np.where(in_order, y, x)
-        sides = 1 if pools.shared else 2
-        self.owner = np.concatenate([x, y][:sides])
-        self.other = np.concatenate([y, x][:sides])
-        self.groups = np.concatenate([groups] * sides)
-        self.pair = np.arange(len(self.owner)) % max(len(x), 1)
-        self.live = pools.sizes[self.owner] >= size
-        self.cursor = np.empty((len(self.owner), size), dtype=np.int32)
-        self.cursor[:] = np.arange(size)
+        self.context, self.pools, self.evidence, self.size = context, pools, evidence, size
+        x, y = evidence.x[rows], evidence.y[rows]
+        first = np.where(context.rank[x] < context.rank[y], x, y)
+        self.owner = first if pools.shared else np.concatenate([first, x + y - first])
+        self.row = rows if pools.shared else np.concatenate([rows, rows])
+        self.jobs = np.flatnonzero(pools.sizes[self.owner] >= size)
+        """The ends of pairs that have sets left."""
+        self.cursor = np.zeros((len(self.owner), size), dtype=np.int32)
+        """How far each member of the next set is past its place in the first set."""
 
-    def test_next(self, quota: int, wanted: Bools) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """Test the next `quota` sets from each end of the wanted pairs.
+    def drop_separated(self) -> None:
+        """Leave the pairs that some set has separated."""
+        self.jobs = self.jobs[self.evidence.strength[self.row[self.jobs]] >= self.context.critical]
 
-        Yields batches of (position of the pair, set, strength).
+    def test_next(self, quota: int, groups: Ints) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """Test the next `quota` sets of each job, and enter the results in the evidence.
+
+        Yields batches of (row of the pair, set, strength). `groups` has an entry for each row.
         """
-        self.live &= wanted[self.pair]
-        jobs = np.flatnonzero(self.live)
-        pools = self.pools
-        while len(jobs):
-            room = min(len(jobs) * quota, max(self.context.batch, quota))
-            job, given = np.empty(room, dtype=np.intp), np.empty((room, self.size), dtype=np.int32)
-            served, filled = next_subsets(
+        pools, evidence, done = self.pools, self.evidence, 0
+        exhausted = np.empty(len(self.jobs), dtype=bool)
+        while done < len(self.jobs):
+            room = min((len(self.jobs) - done) * quota, max(self.context.batch, quota))
+            out, given = np.empty((3, room), np.int32), np.empty((room, self.size), np.int32)
+            done, filled = next_subsets(
                 (pools.starts, pools.members, pools.groups),
-                (self.owner, self.other, self.groups),
+                (evidence.x, evidence.y, groups),
+                (self.jobs, self.owner, self.row, self.cursor, exhausted),
                 self.context.knowledge.forbidden,
-                jobs,
-                self.cursor,
-                self.live,
+                done,
                 quota,
-                job,
+                out,
                 given,
             )
-            jobs, job, given = jobs[served:], job[:filled], given[:filled]
             if filled:
-                strength = self.context.strength(self.owner[job], self.other[job], given)
-                yield self.pair[job], given, strength
+                (rows, x, y), given = out[:, :filled], given[:filled]
+                strength = self.context.strength(x, y, given)
+                evidence.update(rows, given, strength)
+                yield rows, given, strength
+        self.jobs = self.jobs[~exhausted]
 
 
 @njit(cache=True, nogil=True)
 def next_subsets(
     pools: tuple[Ints, Ints, Ints],
     pairs: tuple[Ints, Ints, Ints],
+    state: tuple[Ints, Ints, Ints, Ints, Bools],
     forbidden: Bools,
-    jobs: Ints,
-    cursor: Ints,
-    live: Bools,
+    first: int,
     quota: int,
-    out_job: Ints,
+    out: Ints,
     out_given: Ints,
 ) -> tuple[int, int]:
-    """Write each job's next sets while there is room. Returns the jobs served and rows written.
+    """From the `first` job on, write the next sets with their (row, x, y) while there is room.
 
-    The order is colexicographic: all sets of the strongest m members come before any that uses
-    the next, so a pool is read only as far as it is needed.
+    Returns the job to go on from, and the number of sets written. The order is colexicographic:
+    all sets of the strongest m members come before any that uses the next, so a pool is read only
+    as far as it is needed.
     """
     starts, members, member_groups = pools
-    owners, others, groups = pairs
-    size = cursor.shape[1]
+    xs, ys, groups = pairs
+    jobs, owners, rows, cursors, exhausted = state
+    size = cursors.shape[1]
     pool = np.empty(len(starts), dtype=np.int32)
     filled = 0
-    for served in range(len(jobs)):
-        if filled + quota > len(out_job):
+    for served in range(first, len(jobs)):
+        if filled + quota > len(out_given):
             return served, filled
         j = jobs[served]
-        x, y, group = owners[j], others[j], groups[j]
+        x, row = owners[j], rows[j]
+        y, group = xs[row] + ys[row] - x, groups[row]
         read, known = starts[x], 0
         for written in range(quota + 1):
-            while known <= cursor[j, size - 1] and read < starts[x + 1]:
+            needed = size + cursors[j, size - 1]
+            while known < needed and read < starts[x + 1]:
                 s = members[read]
                 in_group = group == ANY_GROUP or group == member_groups[read]
                 if in_group and s != x and s != y and not (forbidden[s, x] and forbidden[s, y]):
                     pool[known] = s
                     known += 1
                 read += 1
-            live[j] = known > cursor[j, size - 1]
-            if written == quota or not live[j]:
+            if known < needed or written == quota:
+                exhausted[served] = known < needed
                 break
-            out_job[filled] = j
+            out[0, filled], out[1, filled], out[2, filled] = row, x, y
             for i in range(size):
-                out_given[filled, i] = pool[cursor[j, size - 1 - i]]
+                out_given[filled, size - 1 - i] = pool[i + cursors[j, i]]
             filled += 1
             i = 0
-            while i < size - 1 and cursor[j, i] + 1 == cursor[j, i + 1]:
-                cursor[j, i] = i
+            while i < size - 1 and cursors[j, i] == cursors[j, i + 1]:
+                cursors[j, i] = 0
                 i += 1
-            cursor[j, i] += 1
+            cursors[j, i] += 1
     return len(jobs), filled

@@ -1,6 +1,6 @@
 """Deciding, for each unshielded triple a - b - c, whether it is a collider."""
 
-from itertools import chain
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -9,49 +9,63 @@ from numba import njit
 from sm_causal._typing import Floats, Ints, Triple
 from sm_causal.search.evidence import Evidence
 from sm_causal.search.skeleton import Skeleton
-from sm_causal.search.subsets import ANY_GROUP, Subsets
+from sm_causal.search.subsets import ANY_GROUP, Pools, Subsets, pairs_within
 
-SETS_PER_SIZE = 16
-ALL_SETS = 256
 _CERTAIN = 1e3
+_QUOTAS = (16, 6, 4, 2, 1)
+"""How many sets of size 1, 2, ... each end of a triple offers."""
 
 
 class Decisions(NamedTuple):
-    """The triples, each with its support for being a collider, the most supported first.
-
-    Support is negative for a non-collider and zero where the tests do not decide.
-    """
+    """The triples that may be colliders, best supported first. All others are non-colliders."""
 
     triples: list[Triple]
     support: list[float]
+    """Zero where the tests do not decide."""
     evidence: Evidence
-    """The tests of the triples' ends."""
+    """The tests of the ends of all the triples."""
 
 
-def decide_triples(skeleton: Skeleton, triples: list[Triple]) -> Decisions:
+def decide_triples(skeleton: Skeleton) -> Decisions:
     """Compare the best set for a and c that holds b with the best that does not.
 
     The one with the larger p-value wins. The conservative rule decides only when just one of
     them separates the pair.
+
+    Besides the set that removed the edge, each end offers sets of its strongest neighbours: all
+    of them for up to four neighbours, and otherwise the few in `_QUOTAS`. Trying more does not
+    improve accuracy. The conservative rule tries 256 of each size, and SGS tries every set.
     """
-    context = skeleton.context
-    table = np.fromiter(chain.from_iterable(triples), np.int32).reshape(-1, 3)
-    table = table[np.lexsort([table[:, 2], table[:, 0]])]
-    evidence, (without, within) = _weakest_tests(skeleton, table)
+    context, neighbors = skeleton.context, skeleton.neighbors()
+    table, rows = _unshielded_triples(skeleton, neighbors)
+    evidence, (without, within) = _weakest_tests(skeleton, neighbors, table, rows)
     separating = (without < context.critical).astype(int) + (within < context.critical)
     decided = separating == 1 if context.conservative else separating > 0
     margin = np.minimum(within, _CERTAIN) - np.minimum(without, _CERTAIN)
     # Rounding makes ties in exact arithmetic ties here too, whatever the order of the columns.
     support = np.where(decided, margin, 0.0).round(7)
-    order = np.argsort(-support, kind="stable")
-    ordered = list(zip(*table[order].T.tolist(), strict=True))
-    return Decisions(ordered, support[order].tolist(), evidence)
+    order = np.argsort(-support)[: np.count_nonzero(support >= 0)]
+    triples = list(zip(*table[:, order].tolist(), strict=True))
+    return Decisions(triples, support[order].tolist(), evidence)
 
 
-def _weakest_tests(skeleton: Skeleton, triples: Ints) -> tuple[Evidence, Floats]:
-    """For triples sorted by their ends, the least strength without and with the middle node."""
-    context, earlier = skeleton.context, skeleton.evidence
-    a, middle, c = (column.copy() for column in triples.T)
+def _unshielded_triples(skeleton: Skeleton, neighbors: Pools) -> tuple[Ints, Ints]:
+    """Columns (a, b, c) sorted by their ends, and the row of each pair of ends in the evidence."""
+    owner = np.repeat(np.arange(len(neighbors.sizes), dtype=np.int32), neighbors.sizes)
+    first, second = pairs_within(neighbors.starts[owner + 1])
+    u, v = neighbors.members[first], neighbors.members[second]
+    table = np.stack([np.minimum(u, v), owner[first], np.maximum(u, v)])
+    table = table[:, np.argsort(table[0] * len(neighbors.sizes) + table[2])]
+    rows = skeleton.evidence.rows(table[0], table[2])
+    unshielded = ~np.append(skeleton.adjacent, False)[rows]
+    return np.ascontiguousarray(table[:, unshielded]), rows[unshielded]
+
+
+def _weakest_tests(
+    skeleton: Skeleton, neighbors: Pools, triples: Ints, rows: Ints
+) -> tuple[Evidence, Floats]:
+    """The least strength of each triple's ends, without and with the middle node."""
+    context, earlier, (a, middle, c) = skeleton.context, skeleton.evidence, triples
     first = np.ones(len(a) + 1, dtype=bool)
     first[1:-1] = (a[1:] != a[:-1]) | (c[1:] != c[:-1])
     starts = np.flatnonzero(first)
@@ -60,24 +74,23 @@ def _weakest_tests(skeleton: Skeleton, triples: Ints) -> tuple[Evidence, Floats]
 
     weakest = np.full((2, len(a)), np.inf)
     weakest[0] = evidence.strength[np.cumsum(first[:-1]) - 1]
-    rows = earlier.rows(a, c)
     listed = np.flatnonzero(rows >= 0)
     found = earlier.holds(rows[listed], middle[listed]).astype(int), listed
     weakest[found] = np.minimum(weakest[found], earlier.strength[rows[listed]])
 
-    pools = skeleton.pools()
-    everyone, groups = np.ones(len(x), dtype=bool), np.full(len(x), ANY_GROUP, dtype=np.int32)
-    quota = ALL_SETS if context.conservative or pools.shared else SETS_PER_SIZE
-    for size in range(1, context.depth_limit + 1):
-        subsets, before = Subsets(context, pools, x, y, groups, size), evidence.decided.sum()
-        while subsets.live.any():
-            for pairs, given, strength in subsets.test_next(min(quota, context.batch), everyone):
-                keep_weakest_by_middle(pairs, given, strength, starts, middle, weakest)
-                evidence.update(pairs, given, strength)
+    pools, pairs = skeleton.fixed_pools or neighbors, np.arange(len(x))
+    groups = np.full(len(x), ANY_GROUP, dtype=np.int32)
+    quotas = repeat(256) if context.conservative or pools.shared else iter(_QUOTAS)
+    for size, quota in zip(range(1, context.depth_limit + 1), quotas, strict=False):
+        if not len(pairs):
+            break
+        subsets, before = Subsets(context, pools, evidence, pairs, size), evidence.decided[pairs]
+        while len(subsets.jobs):
+            for batch in subsets.test_next(quota, groups):
+                keep_weakest_by_middle(*batch, starts, middle, weakest)
             if not pools.shared:
                 break
-        if evidence.decided.sum() == before:
-            break
+        pairs = pairs[evidence.decided[pairs] > before]
     return evidence, weakest
 
 

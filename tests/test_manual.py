@@ -1,0 +1,26 @@
+"""The code in the README, the manual and the examples runs, and their links lead somewhere."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize(
+    "page", [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))], ids=lambda path: path.name
+)
+def test_page(page):
+    text = page.read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    for link in re.findall(r"\]\(([\w/]+\.md)\)", text):
+        assert (page.parent / link).exists()
+
+
+def test_example(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    runpy.run_path(str(ROOT / "examples/voters.py"))
+    assert "Predicted intervention" in capsys.readouterr().out
+    assert (tmp_path / "voters.png").stat().st_size > 1000
