@@ -4,6 +4,7 @@ from sm_causal import datasets, simulate
 from sm_causal.exceptions import (
     CollinearityError,
     ExtrapolationWarning,
+    MisfitWarning,
     SparseTableWarning,
     TooLargeError,
 )
@@ -28,6 +29,7 @@ __all__ = [
     "ExtrapolationWarning",
     "Graph",
     "Knowledge",
+    "MisfitWarning",
     "SparseTableWarning",
     "TooLargeError",
     "WermuthLauritzen",

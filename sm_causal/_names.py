@@ -1,6 +1,6 @@
 """Looking up and quoting the user's names for variables."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from difflib import get_close_matches
 from typing import Any
 
@@ -29,6 +29,8 @@ def as_names(names: Any) -> list[Name]:
 def locate(names: Iterable[Name], index: Mapping[Name, int], where: str = "") -> list[int]:
     """The position of each name. A `KeyError` names those that are unknown."""
     names = list(names)
+    if several := [name for name in names if not isinstance(name, Hashable)]:
+        raise TypeError(f"Expected the name of one variable, not {several[0]!r}.")
     unknown = [name for name in names if name not in index]
     if unknown:
         spelled = {str(name).lower(): name for name in index}

@@ -15,5 +15,9 @@ class SparseTableWarning(ModelWarning):
     """A contingency table had too few rows for its cells."""
 
 
+class MisfitWarning(ModelWarning):
+    """The data contradict the graph in a way that bears on this answer."""
+
+
 class ExtrapolationWarning(ModelWarning):
     """An intervention sets a variable outside its observed range."""

@@ -105,6 +105,7 @@ def test_weights_stay_with_their_rows(data):
         (lambda d: d.assign(e=d.a.astype(str)), {}, ValueError, "'e' would be categorical"),
         (lambda d: d.assign(e="x"), {"kinds": {"e": "continuous"}}, ValueError, "'e' must hold"),
         (lambda d: d.set_axis(list("abca"), axis=1), {}, ValueError, "named 'a'"),
+        (lambda d: d.cov(), {}, ValueError, "from_cov"),
         (lambda d: d[["a"]], {}, ValueError, "two variables"),
         (lambda d: d[:0], {}, ValueError, "At least 4"),
         (lambda d: d.a, {}, TypeError, "DataFrame or a 2-D array"),
@@ -216,10 +217,17 @@ def test_an_interaction_adds_no_node_and_is_not_silently_dropped(wages, engine, 
         ("wage ~ educ +", ValueError, "Cannot read"),
         ("wage + educ ~ exper", ValueError, "one outcome"),
         ("wage ~ np.log(wage)", ValueError, "both sides"),
-        ("wage ~ educ + C(educ > 12)", ValueError, "categorical term"),
+        ("wage ~ region + I(region == 'west')", ValueError, "only one term"),
         ("wage ~ np.log(educ * (educ > 12))", ValueError, "infinite values in 'educ'"),
     ],
 )
 def test_bad_formulas(wages, engine, formula, error, message):
     with pytest.raises(error, match=message):
         smc.PC.from_formula(formula, wages)
+
+
+@pytest.mark.parametrize("term", ["I(educ > 12)", "educ.fillna(0)", "np.log(educ)"])
+def test_the_rows_used_are_those_of_statsmodels(wages, engine, term):
+    wages.loc[::5, "educ"] = np.nan
+    formula = f"wage ~ exper + {term}"
+    assert smc.PC.from_formula(formula, wages).fit().nobs == smf.ols(formula, wages).fit().nobs

@@ -146,6 +146,12 @@ def test_large_classes_are_counted_without_listing():
     assert count(list(combinations(range(15), 2))[1:]) == 2 * factorial(14) - factorial(13)
 
 
+def test_a_count_that_would_take_too_long_is_refused():
+    clique = smc.Graph.from_edges((u, "---", v) for u, v in combinations(range(20), 2))
+    with pytest.raises(smc.TooLargeError):
+        clique.with_knowledge(smc.Knowledge(required=[(0, 1)])).count_dags()
+
+
 def test_a_pattern_that_no_dag_fits():
     square = graph("a --- b, b --- c, c --- d, d --- a")
     assert (square.count_dags(), list(square.dags())) == (0, [])

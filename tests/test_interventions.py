@@ -76,6 +76,7 @@ def test_discrete_predictions_are_the_truncated_product(seed):
         assert not ranges.identified[label] or ranges["mean"][label] == pytest.approx(truth)
 
 
+@pytest.mark.filterwarnings("ignore::sm_causal.MisfitWarning")
 @settings(max_examples=60)
 @given(seeds)
 def test_ambiguous_triples_widen_the_range_to_every_member(seed):
@@ -264,3 +265,86 @@ def test_an_oracle_identifies_but_does_not_estimate():
 def test_bad_questions(ask, error, message):
     with pytest.raises(error, match=message):
         ask(smc.PC(linear_data("x --> y")).fit())
+
+
+@pytest.mark.parametrize("term", ["I(x >= 4)", "np.where(x > 0, 1, 0)", "np.sqrt(x)"])
+def test_a_jump_has_no_effect_per_unit(engine, term):
+    data = linear_data("x --> y").assign(x=np.arange(2000) % 9)
+    formula = f"y ~ x + {term}"
+    res = smc.CausalModel.from_formula(formula, data, graph="y ~ x").fit()
+    with pytest.raises(ValueError, match="Give values"):
+        res.effect("x", "y")
+    ends = smf.ols(formula, data).fit().predict(pd.DataFrame({"x": [0, 5]}))
+    assert res.effect("x", "y", values=(0, 5)).estimate == pytest.approx(ends[1] - ends[0])
+
+
+@pytest.mark.parametrize("term", ["I(x > 0.5)", "C(np.floor(x / 4))", "pd.cut(x, [-9, 0.5, 9])"])
+def test_a_coarsened_variable_is_set_in_the_datas_units(engine, term):
+    data = linear_data("x --> y")
+    res = smc.CausalModel.from_formula(f"y ~ {term}", data, graph="y ~ x").fit()
+    ends = smf.ols(f"y ~ {term}", data).fit().predict(pd.DataFrame({"x": [-1.0, 1.0]}))
+    assert res.predict(do={"x": 1})["y"] == pytest.approx(ends[1])
+    assert res.effect("x", "y", values=(-1, 1)).estimate == pytest.approx(ends[1] - ends[0])
+    if term[0] != "I":
+        with pytest.raises(ValueError, match="Cannot compute"):
+            res.predict(do={"x": 99})
+
+
+def test_a_zero_that_the_data_contradict_says_so():
+    """The direct effect of x cancels its confounding, so x and y are uncorrelated."""
+    rng = np.random.default_rng(0)
+    z, noise, error = rng.normal(size=(3, 3000))
+    data = pd.DataFrame({"z": z, "x": noise - z, "y": 2 * z + (noise - z) + error})
+    res = smc.PC(data, knowledge=smc.Knowledge(tiers=["z", "x", "y"])).fit()
+    for kind in "total", "direct":
+        with pytest.warns(smc.MisfitWarning, match="dependent given z"):
+            effect = res.effect("x", "y", kind=kind)
+        assert "contradict" in effect.reason and "fit rejects" in effect.reason
+    assert "fit rejects" in " ".join(res.get_prediction(do={"x": 0}).summary().notes)
+
+
+def test_arrows_that_the_search_drew_out_of_the_outcome_are_pointed_out():
+    res = smc.PC.from_formula("y ~ x + z", linear_data("y --> x, z --> x")).fit()
+    assert "not knowledge, direct y --> x" in res.effect("x", "y").reason
+    assert "outcome a cause of x" in " ".join(res.summary().notes)
+
+
+@pytest.mark.filterwarnings("ignore::sm_causal.SparseTableWarning")
+@pytest.mark.parametrize("colliders", ["max-p", "conservative"])
+def test_ambiguous_triples_widen_the_range_for_tables_too(colliders):
+    checked = 0
+    for seed in 28, 804, *range(40):
+        dag = smc.simulate.random_dag(6, 2.6, rng=seed)
+        data = smc.simulate.discrete_model(dag, rng=seed).sample(5000, rng=seed)
+        if data.nunique().min() < 2:
+            continue
+        res = smc.PC(data).fit(colliders=colliders)
+        if not res.graph.ambiguous:
+            continue
+        members = [smc.CausalModel(data, member).fit() for member in res.graph.dags()]
+        for do in {"x4": 1}, {"x1": 0, "x2": 1}:
+            frames = [m.get_prediction(do=do).summary_frame() for m in members]
+            found = res.get_prediction(do=do).summary_frame()
+            lows, highs = ([f[end] for f in frames] for end in ("lower_bound", "upper_bound"))
+            np.testing.assert_allclose(found.lower_bound, np.min(lows, axis=0), atol=1e-3)
+            np.testing.assert_allclose(found.upper_bound, np.max(highs, axis=0), atol=1e-3)
+            checked += 1
+    assert checked
+
+
+def test_a_cell_with_one_row_is_not_known_exactly():
+    z = np.arange(2000) < 1000
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"z": z, "x": z & (rng.random(2000) < 0.5), "y": rng.random(2000) < 0.5})
+    data.loc[1999, "x"] = True
+    low, high = smc.CausalModel(data, "y ~ x + z; x ~ z").fit().effect("x", "y").conf_int()
+    assert low.item() < 0 < high.item()
+
+
+def test_one_outcome_with_too_many_cases_does_not_spoil_a_prediction():
+    edges = [(u, "---", v) for u, v in combinations(range(15), 2)] + [(15, "-->", 16)]
+    res = smc.CausalModel.from_cov(pd.DataFrame(np.eye(17) + 1), 99, edges).fit()
+    prediction = res.get_prediction(do={0: 1, 15: 1})
+    assert prediction.predicted_mean[16] == pytest.approx(0.5)
+    assert prediction.summary_frame().loc[1, "upper_bound"] == np.inf
+    assert "Knowledge" in prediction.reasons[1]

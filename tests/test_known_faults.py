@@ -12,6 +12,7 @@ import pytest
 from reference import arrows, digraph, graph, linear_data
 
 import sm_causal as smc
+from sm_causal.independence.choice import choose_test
 
 every_search = pytest.mark.parametrize("search", [smc.PC, smc.SGS, smc.IG])
 
@@ -191,3 +192,38 @@ def test_names_stay_text():
     figure = res.plot()
     figure.savefig(io.BytesIO())
     assert {"a~b", "$x_{1$", "3"} < {text.get_text() for text in figure.axes[0].texts}
+
+
+def test_a_near_copy_does_not_make_a_variable_look_independent():
+    rng = np.random.default_rng(0)
+    x = rng.random(5000) < 0.5
+    data = pd.DataFrame(
+        {"x": x, "z": x ^ (np.arange(5000) == 0), "y": x ^ (rng.random(5000) < 0.25)}
+    )
+    with pytest.warns(smc.SparseTableWarning):
+        res = smc.PC(data).fit()
+    assert res.graph.edge("x", "y")
+    assert "too few rows" in res.effect("x", "y").reason
+
+
+def test_uninformative_rows_do_not_make_a_table_reliable():
+    rng = np.random.default_rng(0)
+    z = np.where(rng.random(5000) < 0.9, 0, rng.integers(1, 100, 5000))
+    x, y = rng.integers(2, size=(2, 5000))
+    with pytest.warns(smc.SparseTableWarning):
+        result = smc.ci_test(
+            pd.DataFrame({"x": x * (z > 0), "y": y, "z": z}), "x", "y", "z", test="g2"
+        )
+    assert not result.reliable
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_singular_set_in_wide_mixed_data_is_no_decision(seed):
+    data, rng = noise(60, "ciy", seed), np.random.default_rng(seed)
+    data = data.assign(gdp=data.c + data.i, y=data.c + data.i + 0.5 * data.y)
+    data = data.assign(
+        **{f"k{k}": rng.permutation(np.arange(60) % 3).astype(str) for k in range(31)}
+    )
+    _, test = choose_test(smc.PC(data).data, "auto")
+    with pytest.raises(smc.CollinearityError, match="'c', 'i', 'y', 'gdp'"):
+        test.strength(np.array([2]), np.array([3]), np.array([[0, 1]]))

@@ -319,3 +319,37 @@ def test_bad_options(search, options, message):
 def test_knowledge_about_an_unknown_variable():
     with pytest.raises(KeyError, match=r"'A'.*Did you mean 'a'"):
         smc.PC(linear_data("a --> b"), knowledge=smc.Knowledge(exogenous=["A"]))
+
+
+def test_max_depth_is_reported_for_a_banned_pair_too():
+    diamond = graph("a --> b, a --> c, b --> d, c --> d")
+    model = smc.PC.from_oracle(diamond, knowledge=smc.Knowledge(nonadjacent=[("a", "d")]))
+    assert "were not tried" in model.fit(max_depth=1).summary().as_text()
+
+
+def test_a_few_causes_of_many_variables():
+    factors, assets = [f"f{i}" for i in range(4)], [f"a{i}" for i in range(35)]
+    dag = smc.Graph.from_edges((f, a) for f in factors for a in assets)
+    cov = smc.simulate.linear_model(dag).cov()
+    assert smc.PC.from_cov(cov, 1e24, knowledge=smc.Knowledge([factors, assets])).fit().graph == dag
+
+
+def test_a_graph_too_dense_to_direct_is_refused():
+    with pytest.raises(smc.TooLargeError, match="too dense"):
+        smc.PC.from_cov(np.eye(400) + 1, 1000).fit(max_depth=0)
+
+
+def test_a_single_tier_is_pointed_out():
+    with pytest.warns(UserWarning, match="constrains nothing"):
+        smc.PC(linear_data("a --> b"), knowledge=smc.Knowledge(tiers=[["b"]]))
+
+
+@settings(max_examples=40)
+@given(seeds)
+def test_separation_with_ambiguous_triples_holds_in_every_member(seed):
+    g = smc.PC(noisy_data(seed, 60, 6)).fit(0.2, colliders="conservative").graph
+    members, rng = [digraph(dag) for dag in g.dags()], np.random.default_rng(seed)
+    for size in 0, 0, 1, 1, 2:
+        x, y, *rest = rng.permutation(g.nodes).tolist()
+        expected = all(nx.is_d_separator(m, x, y, set(rest[:size])) for m in members)
+        assert g.is_separated(x, y, rest[:size]) == expected

@@ -11,6 +11,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from hypothesis import given, settings
 from reference import arrows, graph, linear_data, random_dag, seeds
+from scipy import stats
 from statsmodels.iolib.summary2 import summary_col
 
 import sm_causal as smc
@@ -60,7 +61,8 @@ def test_agrees_with_ols_on_unscaled_macrodata():
 
 def test_a_searched_model_of_nearly_collinear_series():
     macro = sm.datasets.macrodata.load_pandas().data
-    sem = smc.PC(macro).fit().fit_sem()
+    with pytest.warns(smc.MisfitWarning):
+        sem = smc.PC(macro).fit().fit_sem()
     for y in macro:
         ols = sm.OLS(macro[y], sm.add_constant(macro)[["const", *sem.graph.parents(y)]]).fit()
         np.testing.assert_allclose(sem.equation(y).params, ols.params, rtol=1e-6)
@@ -94,7 +96,7 @@ def test_semopy_finds_the_maximum_from_a_poor_start_or_the_fit_is_refused(monkey
         fit.cov_params, fit.semopy_model.calc_fim(inverse=True)[1], atol=1e-9
     )
     monkeypatch.setattr(type(fit.semopy_model), "fit", lambda *args, **kwargs: None)
-    with pytest.raises(RuntimeError, match="did not reach"):
+    with pytest.raises(ValueError, match="did not reach"):
         semopy_bridge.fit_path_model(poor)
 
 
@@ -180,6 +182,8 @@ def test_probability_tables_and_fit_of_a_discrete_model():
     p, n = 598 / 757, 757
     label = "member2=yes | member1=yes, attitude1=favourable"
     assert (fit.params[label], fit.bse[label]) == pytest.approx((p, np.sqrt(p * (1 - p) / n)))
+    wilson = stats.binomtest(598, n).proportion_ci(method="wilson")
+    assert fit.conf_int().loc[label].tolist() == pytest.approx(list(wilson))
     margins = "count ~ member2*member1*attitude1 + attitude2*attitude1"
     loglinear = smf.glm(margins, table, family=sm.families.Poisson()).fit()
     expected = pytest.approx([loglinear.deviance, loglinear.df_resid])
@@ -187,3 +191,19 @@ def test_probability_tables_and_fit_of_a_discrete_model():
     llf = table["count"] @ np.log(loglinear.fittedvalues / 3398)
     assert fit.fit_statistics["aic"] == pytest.approx(-2 * llf + 2 * loglinear.df_model)
     assert "Distribution of member2" in fit.summary().as_text()
+
+
+def test_errors_that_rest_on_a_false_lack_of_correlation_are_pointed_out():
+    macro = sm.datasets.macrodata.load_pandas().data
+    res = smc.CausalModel(macro, "realcons ~ realdpi + pop").fit()
+    with pytest.warns(smc.MisfitWarning, match="exog_cov='free'"):
+        assert "well below OLS's" in " ".join(res.fit_sem().summary().notes)
+    ols = smf.ols("realcons ~ realdpi + pop", macro).fit()
+    assert res.fit_sem("free").bse["realcons ~ pop"] == pytest.approx(ols.bse["pop"], rel=0.01)
+
+
+def test_powers_of_a_year_are_named_when_they_defeat_the_fit():
+    macro = sm.datasets.macrodata.load_pandas().data.assign(t=lambda d: d.year - 1700)
+    formula = "unemp ~ t + I(t**2) + I(t**3) + I(t**4)"
+    with pytest.raises(smc.CollinearityError, match="'t'"):
+        smc.CausalModel.from_formula(formula, macro, graph="unemp ~ t").fit().fit_sem()

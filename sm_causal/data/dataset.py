@@ -58,7 +58,7 @@ class Dataset:
             nobs = self.given_moments.nobs if self.given_moments else 0
         else:
             nobs = len(self.values) if self.weights is None else float(self.weights.sum())
-        return int(nobs) if nobs == int(nobs) else nobs
+        return int(nobs) if nobs == int(nobs) and nobs < 2**53 else nobs
 
     @cached_property
     def is_categorical(self) -> bool:
@@ -129,9 +129,9 @@ class Dataset:
         values, variables = self.rows.copy(), list(self.variables)
         for v, variable in enumerate(variables):
             if not variable.is_categorical:
-                levels, values[:, v] = np.unique(self.in_data_units(v), return_inverse=True)
+                levels, values[:, v] = np.unique(values[:, v], return_inverse=True)
                 labels = tuple(int(x) if x.is_integer() else x for x in levels.tolist())
-                variables[v] = Variable(variable.name, str(variable.name), "categorical", labels)
+                variables[v] = Variable(variable.name, variable.term, "categorical", labels)
         return replace(self, variables=tuple(variables), values=values, blocks={})
 
     def check_levels(self, *, identifiers: bool = True) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sm_causal._typing import Floats
+from sm_causal._typing import Floats, Ints
 
 Term = tuple[str, ...]
 """The Python code of each factor of a term."""
@@ -22,6 +22,11 @@ class Evaluated:
     """The design matrix of other rows, intercept first, with knots and means as before."""
     levels: tuple[Any, ...] = ()
     contrasts: Floats | None = None
+
+    def codes(self, rows: Floats) -> Ints:
+        """The position of each row's level, recovered from its contrast coding."""
+        contrasts = np.asarray(self.contrasts)
+        return (rows @ contrasts.T - (contrasts**2).sum(axis=1) / 2).argmax(axis=1)
 
 
 class Patsy:

@@ -104,21 +104,19 @@ class Formula(PicklesFunctions):
         source = pd.DataFrame({s: _for_engine(frame[s]) for s in factors[0].sources})
         codes = [factor.code for factor in factors if not factor.is_column]
         terms = Terms(self.engine, codes, source, self.namespace)
-        if any(part.contrasts is not None for part in terms.evaluated):
-            if len(factors) > 1:
-                raise ValueError(
-                    f"{name!r} is in a categorical term and in another term. Keep one of them, or "
-                    "make the other a column of its own."
-                )
-            return _categorical(name, codes[0], terms.evaluated[0], frame.index)
+        own_units = source.shape[1] == 1 and source.dtypes.iloc[0].kind in "iuf"
+        if len(factors) == 1 and terms.evaluated[0].contrasts is not None:
+            values, variable = _categorical(name, codes[0], terms.evaluated[0], frame.index)
+            return values, Derived(variable._replace(terms=terms if own_units else None))
 
         parts = [part.columns.reindex(frame.index) for part in terms.evaluated]
-        own_units = source.shape[1] == 1 and source.dtypes.iloc[0].kind in "iuf"
         raw = source.iloc[:, 0] if own_units else parts[0].iloc[:, 0]
         design = np.column_stack([raw, *parts]).astype(float)
         labels = [name, *(label for part in parts for label in part.columns)]
-        if not own_units and design.shape[1] > 2:
-            raise ValueError(f"{', '.join(codes)} must be one column, or come from one number.")
+        if not own_units and (len(factors) > 1 or design.shape[1] > 2):
+            raise ValueError(
+                f"{name!r} is not one numeric column, so it can have only one term of one column."
+            )
         terms.chosen = _choose_columns(design, parts, has_bare=len(codes) < len(factors))
         first, *further = terms.chosen
         variable = Variable(
@@ -127,7 +125,7 @@ class Formula(PicklesFunctions):
             further=tuple(labels[c] for c in further),
             terms=terms if own_units else None,
         )
-        return design[:, first], Derived(variable, design[:, [0, *further]])
+        return design[:, first], Derived(variable, design[:, [0, *further]] if own_units else None)
 
 
 def _describe(code: str, columns: Mapping[Name, int]) -> _Factor:
@@ -167,14 +165,12 @@ def _for_engine(column: pd.Series) -> pd.Series:
     return pd.Series(column.to_numpy(dtype, na_value=np.nan), dtype=dtype)
 
 
-def _categorical(name: str, code: str, part: Evaluated, index: pd.Index) -> tuple[Any, Derived]:
-    """Recover each row's level from its contrast coding."""
-    contrasts = np.asarray(part.contrasts)
-    nearness = part.columns.to_numpy() @ contrasts.T - (contrasts**2).sum(axis=1) / 2
-    codes = pd.Series(nearness.argmax(axis=1), part.columns.index).reindex(index, fill_value=-1)
+def _categorical(name: str, code: str, part: Evaluated, index: pd.Index) -> tuple[Any, Variable]:
+    codes = pd.Series(part.codes(part.columns.to_numpy(float)), part.columns.index)
+    codes, contrasts = codes.reindex(index, fill_value=-1), np.asarray(part.contrasts)
     reference = [level for level, row in zip(part.levels, contrasts, strict=True) if not row.any()]
     variable = Variable(name, code, "categorical", tuple(reference[:1]))
-    return pd.Categorical.from_codes(codes, part.levels), Derived(variable)
+    return pd.Categorical.from_codes(codes, part.levels), variable
 
 
 def _choose_columns(design: Floats, parts: list[pd.DataFrame], has_bare: bool) -> list[int]:

@@ -81,6 +81,8 @@ def read_frame(
     check_width(frame.shape[1])
     if frame.shape[1] < 2:
         raise ValueError(f"At least two variables are needed, not {frame.shape[1]}.")
+    if frame.index.equals(frame.columns) and frame.round(6).equals(frame.T.round(6)):
+        raise ValueError("The data look like a covariance matrix. Use from_cov(cov, nobs).")
     variables, values = _typed(frame, kinds or {})
     blocks = {}
     for name, extra in (derived or {}).items():
@@ -153,7 +155,8 @@ def _merged(typed: Variable, derived: Variable) -> Variable:
     if not typed.is_categorical:
         return derived._replace(kind="continuous", levels=())
     reference = typed.code(derived.levels[0]) if derived.levels else 0
-    return typed._replace(term=derived.term, reference=reference)
+    terms = derived.terms if derived.is_categorical else None
+    return typed._replace(term=derived.term, reference=reference, terms=terms)
 
 
 def _usable_rows(
@@ -163,7 +166,9 @@ def _usable_rows(
     keep = np.ones(len(values), dtype=bool) if weights is None else weights != 0
     incomplete, culprits = np.zeros_like(keep), []
     for v in sorted({*_not_finite(values).tolist(), *blocks}):
-        columns = np.column_stack([values[:, v], blocks[v]]) if v in blocks else values[:, [v]]
+        columns = (
+            np.column_stack([values[:, v], blocks[v][:, 1:]]) if v in blocks else values[:, [v]]
+        )
         holes = keep & np.isnan(columns).any(axis=1)
         incomplete |= holes
         culprits += [names[v]] * bool(holes.any())
@@ -199,7 +204,7 @@ def _not_finite(values: Floats) -> Ints:
 
 
 def _check_values(names: pd.Index, values: Floats, blocks: dict[int, Floats]) -> None:
-    infinite = {*_not_finite(values), *(v for v in blocks if _not_finite(blocks[v]).size)}
+    infinite = {*_not_finite(values), *(v for v in blocks if _not_finite(blocks[v][:, 1:]).size)}
     if infinite:
         raise ValueError(
             f"There are infinite values in {quoted(names[sorted(infinite)])}, as the log of zero "

@@ -10,6 +10,8 @@ from sm_causal._typing import Floats, Ints
 
 SINGULAR = 1e-11
 """A correlation matrix with an eigenvalue below this has a linear dependence."""
+SINGULAR_PIVOT = SINGULAR / 10
+"""The same for one test, lower so that data which pass as a whole pass in every part."""
 
 
 @dataclass(frozen=True)

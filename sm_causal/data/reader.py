@@ -26,6 +26,8 @@ class Reader:
     def read(self, data: Any, freq_weights: Any = None, subset: Any = None) -> Dataset:
         """Read a frame or an array. `subset` is a mask or index labels, as in statsmodels."""
         frame, weights = split_weights(as_frame(data), freq_weights)
+        if isinstance(subset, str):
+            raise TypeError("subset must be a mask, such as data.age > 30, or index labels.")
         if subset is not None:
             rows = pd.Series(np.arange(len(frame)), frame.index).loc[subset].to_numpy()
             frame, weights = frame.iloc[rows], None if weights is None else weights[rows]

@@ -1,5 +1,6 @@
 """The formula terms of one variable, kept so that they can be computed at new values."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -37,26 +38,43 @@ class Terms(PicklesFunctions):
                 raise ValueError(f"Cannot compute the term {code}: {error}") from error
         return evaluated
 
-    def at(self, values: Floats) -> Floats:
-        """The design columns at these values of the source column."""
+    def columns_at(self, values: Floats | float) -> Floats:
+        """The design columns at one or many values of the source column."""
+        self._check_pointwise()
+        design = self._at(np.atleast_1d(values))[:, self.chosen]
+        return design if np.ndim(values) else design[0]
+
+    def level_at(self, value: float) -> Any:
+        """The level of a categorical factor at a value of the source column."""
+        self._check_pointwise()
+        (factor,) = self.evaluated
+        return factor.levels[factor.codes(self._at(np.array([value]))[:, 1:])[0]]
+
+    def _at(self, values: Floats) -> Floats:
+        """The values themselves, and then the columns of each factor."""
         name = self.source.columns[0]
         rows = pd.DataFrame({name: values})
         problem = f"Cannot compute {', '.join(self.codes)} at this value of {name!r}"
         try:
-            with np.errstate(all="ignore"):
+            with np.errstate(all="ignore"), warnings.catch_warnings():
+                # formulaic only warns of a level that it has not seen.
+                warnings.filterwarnings("error", message=".*categories outside")
                 parts = [np.asarray(factor.again(rows))[:, 1:] for factor in self.evaluated]
         except Exception as error:
             raise ValueError(f"{problem}: {error}") from error
-        design = np.column_stack([values, *parts])[:, self.chosen]
+        design = np.column_stack([values, *parts]).astype(float)
         if not np.isfinite(design).all():
             raise ValueError(f"{problem}: the result is not finite.")
         return design
 
-    def check_pointwise(self, observed: Floats) -> None:
+    def _check_pointwise(self) -> None:
         """Refuse terms such as ``x - x.mean()``, whose value depends on the other rows."""
-        probes = np.quantile(observed, [0, 0.5, 1], method="nearest")
-        if not np.allclose(self.at(probes), np.vstack([self.at(probes[[i]]) for i in range(3)])):
-            raise ValueError(
-                f"{', '.join(self.codes)} depends on other rows, so it cannot be computed at a new "
-                "value. Make it a column of the data, or use center() or standardize()."
-            )
+        computed = pd.concat([self.source, *(f.columns for f in self.evaluated)], axis=1)
+        rows = computed.to_numpy(float)
+        rows = rows[np.isfinite(rows).all(axis=1)]
+        for row in rows[[rows[:, 0].argmin(), len(rows) // 2, rows[:, 0].argmax()]]:
+            if not np.allclose(self._at(row[:1])[0], row):
+                raise ValueError(
+                    f"{', '.join(self.codes)} depends on other rows, so it cannot be computed at a "
+                    "new value. Make it a column of the data, or use center() or standardize()."
+                )

@@ -2,8 +2,10 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from sm_causal._names import quoted
-from sm_causal._typing import Name
+from sm_causal._typing import Floats, Name
 from sm_causal.data.terms import Terms
 
 KINDS = ("continuous", "categorical", "ordinal")
@@ -22,7 +24,7 @@ class Variable(NamedTuple):
     further: tuple[str, ...] = ()
     """The labels of a continuous variable's other columns, such as ``I(exper ** 2)``."""
     terms: Terms | None = None
-    """Computes all its columns from a value in the data's units, if a formula transformed it."""
+    """Computes its columns or level from a number in the data's units, under a formula."""
 
     @property
     def is_categorical(self) -> bool:
@@ -40,6 +42,10 @@ class Variable(NamedTuple):
         if self.is_categorical:
             return tuple(f"{self.term}[T.{self.levels[k]}]" for k in self.contrasted)
         return (self.term, *self.further)
+
+    def shares(self, dummies: Floats) -> Floats:
+        """The share of every level, from the values of the dummies."""
+        return np.insert(dummies, self.reference, 1 - dummies.sum())
 
     def code(self, level: Any) -> int:
         """The position of a level."""

@@ -68,6 +68,15 @@ class PathModel:
         """The number of free parameters."""
         return len(self.paths) + len(self.covariances)
 
+    def regression_variances(self) -> Floats:
+        """The variance of each path's estimate, given the causes' covariances in the sample."""
+        variances = np.empty(len(self.paths))
+        for effect in np.unique(self.paths[:, 0]):
+            at = self.paths[:, 0] == effect
+            precision = np.linalg.inv(self.moments.select(self.paths[at, 1].tolist()).corr)
+            variances[at] = self.errors[effect, effect] * precision.diagonal() / self.moments.nobs
+        return variances
+
     def fit_measures(self) -> dict[str, float]:
         """The fit at the present values."""
         m, implied = self.moments, implied_covariance(self.slopes, self.errors)

@@ -66,14 +66,12 @@ def fit_path_model(start: PathModel) -> SemFit:
     errors = np.triu(errors) + np.triu(errors, 1).T
 
     score, information = score_and_information(corr, slopes, errors, start.paths, start.covariances)
-    scale = np.outer(*[information.diagonal() ** -0.5] * 2)
+    with np.errstate(invalid="ignore"):
+        scale = np.outer(*[information.diagonal() ** -0.5] * 2)
     cov_params = np.linalg.inv(information * scale) * scale / nobs
     # The chi-square that one more Newton step would gain.
     if not (abs(nobs**2 * score @ cov_params @ score) < 1e-4 and cov_params.diagonal().min() > 0):
-        raise RuntimeError(
-            "semopy did not reach the maximum of the likelihood. Some variables are probably "
-            "almost collinear."
-        )
+        raise np.linalg.LinAlgError("semopy did not reach the maximum of the likelihood.")
     return SemFit(replace(start, slopes=slopes, errors=errors), cov_params, model)
 
 

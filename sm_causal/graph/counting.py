@@ -8,7 +8,8 @@ from sm_causal.graph.equivalence import subclasses
 from sm_causal.graph.meek import apply_rules
 from sm_causal.graph.pdag import PDAG
 
-MAX_SPLITS = 20_000
+MAX_WORK = 50_000
+"""The most edges, summed over the constrained blocks that have to be split."""
 
 
 def count_members(g: PDAG) -> int:
@@ -21,6 +22,7 @@ class _Counter:
 
     def __init__(self) -> None:
         self.known: dict[tuple[frozenset, frozenset], int] = {}
+        self.work = 0
 
     def count(self, g: PDAG) -> int:
         return prod(self._count_block(g.subgraph(block)) for block in g.blocks())
@@ -28,12 +30,13 @@ class _Counter:
     def _count_block(self, g: PDAG) -> int:
         key = frozenset(g.adjacent), frozenset(g.arrows())
         if key not in self.known:
-            if len(self.known) > MAX_SPLITS:
-                raise TooLargeError(
-                    f"Counting this class takes more than {MAX_SPLITS:,} steps, because knowledge "
-                    "or ambiguous triples constrain a large undirected part."
-                )
             if g.arrows() or g.ambiguous:
+                self.work += len(g.arrows()) + len(g.lines())
+                if self.work > MAX_WORK:
+                    raise TooLargeError(
+                        "This class cannot be counted in reasonable time, because knowledge or "
+                        "ambiguous triples constrain a large undirected part."
+                    )
                 self.known[key] = sum(map(self.count, subclasses(g, [min(g.lines())])))
             else:
                 self.known[key] = self._count_chordal(g)

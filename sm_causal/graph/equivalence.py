@@ -3,9 +3,13 @@
 from collections.abc import Iterator, Sequence
 
 from sm_causal._typing import Pair, Triple
+from sm_causal.exceptions import TooLargeError
 from sm_causal.graph.extension import extend
 from sm_causal.graph.meek import apply_rules
 from sm_causal.graph.pdag import PDAG
+from sm_causal.graph.reachability import connected, reach
+
+MAX_SUBCLASSES = 4096
 
 
 def colliders(g: PDAG, *, shielded: bool = False) -> set[Triple]:
@@ -52,3 +56,30 @@ def subclasses(g: PDAG, edges: Sequence[Pair]) -> Iterator[PDAG]:
         else:
             halves = narrowed(g, *edge[::-1]), narrowed(g, *edge)
             stack += [half for half in halves if half is not None]
+
+
+def always_separated(g: PDAG, xs: set[int], ys: set[int], given: set[int]) -> bool:
+    """Whether d-separation holds in every member. Only ambiguous triples can make them differ."""
+    if ys.isdisjoint(reach(xs, g.adjacent.__getitem__)):
+        return True
+    g = g.subgraph(reach(xs | ys | given, lambda v: g.parents[v] | g.neighbors[v]))
+    edges = [(end, b) for a, b, c in sorted(g.ambiguous) for end in (a, c)]
+    for count, part in enumerate(subclasses(g, edges), 1):
+        check_subclasses(count)
+        incident: dict[int, list[tuple[int, str]]] = {v: [] for v in g.adjacent}
+        for v, parents in (extend(part) or {}).items():
+            incident[v] += [(u, "<--") for u in parents]
+            for u in parents:
+                incident[u].append((v, "-->"))
+        if not ys.isdisjoint(connected(incident, xs, given)):
+            return False
+    return True
+
+
+def check_subclasses(count: int) -> None:
+    """Refuse a question that splits the class too many ways."""
+    if count > MAX_SUBCLASSES:
+        raise TooLargeError(
+            "The undirected edges that bear on this question can point in more than "
+            f"{MAX_SUBCLASSES:,} ways. Direct some of them with Knowledge."
+        )

@@ -12,7 +12,13 @@ import numpy as np
 from sm_causal._names import as_names, locate, quoted
 from sm_causal._typing import Name, Triple
 from sm_causal.graph.counting import count_members
-from sm_causal.graph.equivalence import colliders, narrowed, pattern_of, subclasses
+from sm_causal.graph.equivalence import (
+    always_separated,
+    colliders,
+    narrowed,
+    pattern_of,
+    subclasses,
+)
 from sm_causal.graph.extension import extend
 from sm_causal.graph.kinds import checked_kind
 from sm_causal.graph.knowledge import Knowledge
@@ -172,9 +178,7 @@ class Graph:
         if shared := (xs & ys) | (xs & zs) | (ys & zs):
             raise ValueError(f"x, y and given share {quoted(self._nodes[v] for v in shared)}.")
         if self._kind == "pattern":
-            edges = [(end, b) for a, b, c in self._ambiguous for end in (a, c)]
-            members = map(self._member, subclasses(self.to_pdag(), edges))
-            return all(dag.is_separated(x, y, given) for dag in members)
+            return always_separated(self.to_pdag(), xs, ys, zs)
         self._require("is_separated", "dag", "admg", "cyclic", "mag")
         return ys.isdisjoint(connected(self.incident, xs, zs))
 

@@ -5,19 +5,17 @@ the treatments point. So the class is split on those edges, not listed.
 """
 
 from collections import ChainMap
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, product
+from math import prod
 
-from sm_causal._typing import Pair
-from sm_causal.exceptions import TooLargeError
-from sm_causal.graph.equivalence import subclasses
+from sm_causal._typing import Pair, Triple
+from sm_causal.graph.equivalence import MAX_SUBCLASSES, check_subclasses, subclasses
 from sm_causal.graph.extension import Parents, extend
 from sm_causal.graph.pdag import PDAG
 from sm_causal.graph.reachability import reach
-
-MAX_SUBCLASSES = 4096
 
 
 @dataclass(frozen=True)
@@ -36,12 +34,15 @@ class Formula:
     by_adjustment: bool = True
     """Whether adjusting for the covariates is enough. They are then the optimal adjustment set."""
     direct: bool = False
+    open_colliders: frozenset[Triple] = frozenset()
+    """The ambiguous triples that matter and are colliders in these DAGs."""
 
     @property
     def key(self) -> Hashable:
         """Equal for formulas that agree on every distribution of the class."""
         entries = {(x, v) for v in self.affected for x in self.parents[v] & self.treatments}
-        return self.treatments, self.covariates, None if self.by_adjustment else frozenset(entries)
+        first_edges = None if self.by_adjustment else frozenset(entries)
+        return self.treatments, self.covariates, first_edges, self.open_colliders
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,15 @@ class Identification:
 class DagClass:
     """A class of DAGs that is closed under Meek's rules, ready for questions about interventions.
 
-    `rank` breaks ties whenever one member has to stand for several.
+    `rank` breaks ties whenever one member has to stand for several. `by_tables` says that
+    estimates use the equation of every ancestor of the outcome, and not just an adjustment set.
     """
 
-    def __init__(self, g: PDAG, rank: Sequence[int]) -> None:
-        self.g = g
+    def __init__(self, g: PDAG, rank: Sequence[int], by_tables: bool) -> None:
+        self.g, self.by_tables = g, by_tables
         self.rank = rank
         self.member = self._extend(g)
-        self._splits: dict[frozenset[Pair], list[Mapping[int, frozenset[int]]]] = {}
+        self._splits: dict[frozenset[Pair], list[Parents]] = {}
 
     def possible_descendants(self, nodes: Iterable[int]) -> set[int]:
         """These nodes, and all that they may cause."""
@@ -79,9 +81,11 @@ class DagClass:
         )
         edges = {(x, v) for x in treatments for v in g.neighbors[x] & upstream}
         # Members that differ at an ambiguous triple are not equivalent, so those count too.
-        edges |= {(b, end) for a, b, c in g.ambiguous if b in between for end in (a, c)}
-        dags, edges = self._split(edges)
-        return _distinct((_total(dag, treatments, outcome) for dag in dags), edges)
+        region = upstream.difference(treatments) if self.by_tables and between else between
+        triples = [t for t in g.ambiguous if t[1] in region]
+        dags, edges = self._split(edges | {(b, end) for a, b, c in triples for end in (a, c)})
+        watched = triples if self.by_tables else []
+        return _distinct((_total(dag, treatments, outcome, watched) for dag in dags), edges)
 
     def direct_effect(self, treatment: int, outcome: int) -> Identification:
         """The formulas for the outcome when the treatment is set and its other parents are held."""
@@ -99,23 +103,30 @@ class DagClass:
         assert member is not None
         return member
 
-    def _split(self, edges: set[Pair]) -> tuple[list[Mapping[int, frozenset[int]]], set[Pair]]:
+    def _split(self, edges: set[Pair]) -> tuple[Iterator[Mapping[int, frozenset[int]]], set[Pair]]:
         """One DAG for each way to direct the undirected ones among these edges, and those edges."""
         edges = {(u, v) for u, v in edges if v in self.g.neighbors[u]}
-        if not edges:
-            return [self.member], edges
-        key = frozenset(edges)
-        if key not in self._splits:
-            nodes = {v for u, _ in edges for v in self._block[u]}
+        by_block: dict[int, set[Pair]] = {}
+        for u, v in edges:
+            by_block.setdefault(min(self._block[u]), set()).add((u, v))
+        choices = [self._split_block(frozenset(part)) for part in by_block.values()]
+        check_subclasses(prod(map(len, choices)))
+        dags = (
+            ChainMap(*parts, self.member) if parts else self.member for parts in product(*choices)
+        )
+        return dags, edges
+
+    def _split_block(self, edges: frozenset[Pair]) -> list[Parents]:
+        """The new parents of one block's nodes, for at most one way more than the limit."""
+        if edges not in self._splits:
             in_order = sorted(edges, key=lambda edge: [self.rank[v] for v in edge])
-            _check_ways(2 ** self._clique_size(in_order))
-            parts = list(islice(subclasses(self.g.subgraph(nodes), in_order), MAX_SUBCLASSES + 1))
-            _check_ways(len(parts))
-            self._splits[key] = [
-                ChainMap({v: ps | self.g.parents[v] for v, ps in dag.items()}, self.member)
-                for dag in map(self._extend, parts)
+            check_subclasses(2 ** self._clique_size(in_order))
+            parts = subclasses(self.g.subgraph(self._block[in_order[0][0]]), in_order)
+            self._splits[edges] = [
+                {v: parents | self.g.parents[v] for v, parents in self._extend(part).items()}
+                for part in islice(parts, MAX_SUBCLASSES + 1)
             ]
-        return self._splits[key], edges
+        return self._splits[edges]
 
     def _clique_size(self, edges: list[Pair]) -> int:
         """Edges from one node into an undirected clique can each point either way."""
@@ -126,15 +137,9 @@ class DagClass:
         return max(map(len, cliques.values()))
 
 
-def _check_ways(ways: int) -> None:
-    if ways > MAX_SUBCLASSES:
-        raise TooLargeError(
-            "The undirected edges that bear on this question can point in more than "
-            f"{MAX_SUBCLASSES:,} ways. Direct some of them with Knowledge."
-        )
-
-
-def _total(dag: Mapping[int, frozenset[int]], treatments: Collection[int], y: int) -> Formula:
+def _total(
+    dag: Mapping[int, frozenset[int]], treatments: Collection[int], y: int, watched: list[Triple]
+) -> Formula:
     upstream = reach([y], lambda v: () if v in treatments else dag[v])
     causes = frozenset(upstream.intersection(treatments))
     children: dict[int, list[int]] = {v: [] for v in upstream}
@@ -145,7 +150,8 @@ def _total(dag: Mapping[int, frozenset[int]], treatments: Collection[int], y: in
     covariates = frozenset(p for v in affected for p in dag[v]) - affected - causes
     # Adjustment fails when one treatment responds to something that another has affected.
     by_adjustment = len(causes) < 2 or affected.isdisjoint(reach(causes, dag.__getitem__))
-    return Formula(y, causes, dag, affected, covariates, by_adjustment)
+    closed = frozenset((a, b, c) for a, b, c in watched if causes and {a, c} <= dag[b])
+    return Formula(y, causes, dag, affected, covariates, by_adjustment, open_colliders=closed)
 
 
 def _direct(dag: Mapping[int, frozenset[int]], x: int, y: int) -> Formula:

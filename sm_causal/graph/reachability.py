@@ -8,7 +8,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 State = TypeVar("State", bound=Hashable)
-Incidence: TypeAlias = Sequence[Sequence[tuple[int, str]]]
+Edges: TypeAlias = Sequence[tuple[int, str]]
+Incidence: TypeAlias = Sequence[Edges]
 """For each node, its edges as (other end, mark read from the node)."""
 
 
@@ -24,7 +25,9 @@ def reach(starts: Iterable[State], step: Callable[[State], Iterable[State]]) -> 
     return seen
 
 
-def connected(incident: Incidence, sources: Iterable[int], given: Collection[int]) -> set[int]:
+def connected(
+    incident: Incidence | Mapping[int, Edges], sources: Iterable[int], given: Collection[int]
+) -> set[int]:
     """The nodes that are d-connected to a source by some walk, given a set of nodes.
 
     A walk is open when each collider on it is given and no other node on it is. A walk may turn

@@ -6,10 +6,8 @@ from scipy.special import ndtr
 
 from sm_causal._typing import Floats, Ints
 from sm_causal.data.dataset import Dataset
-from sm_causal.data.moments import SINGULAR
+from sm_causal.data.moments import SINGULAR_PIVOT
 from sm_causal.independence.base import IndependenceTest, Outcomes
-
-_TINY = SINGULAR / 10
 
 
 class FisherZ(IndependenceTest):
@@ -95,13 +93,13 @@ def correlation_odds(corr: Floats, x: Ints, y: Ints, given: Ints, out: Floats) -
                 ss -= slope * entry
                 sx -= slope * with_x[i]
                 sy -= slope * with_y[i]
-            if ss < _TINY:
+            if ss < SINGULAR_PIVOT:
                 return t
             precision[j], with_x[j], with_y[j] = 1 / ss, sx, sy
             xx -= sx * sx * precision[j]
             yy -= sy * sy * precision[j]
             xy -= sx * sy * precision[j]
-        if xx < _TINY or yy < _TINY or xx * yy - xy * xy < _TINY * xx * yy:
+        if min(xx, yy) < SINGULAR_PIVOT or xy * xy > (1 - SINGULAR_PIVOT) * xx * yy:
             return t
         both = np.sqrt(xx * yy)
         out[t] = (both + xy) / (both - xy)

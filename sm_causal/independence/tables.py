@@ -13,8 +13,11 @@ from sm_causal.likelihood.discrete import ROWS_PER_CELL
 class TableTest(IndependenceTest):
     """The sum of a two-way statistic over the strata of the given variables.
 
-    Within a stratum, levels that do not occur add no cells and no degrees of freedom. A test is
-    reliable when it has a degree of freedom and `ROWS_PER_CELL` observations per cell on average.
+    Within a stratum, levels that do not occur add no cells and no degrees of freedom. A stratum
+    is informative if both variables vary in it. A test is reliable when those strata have
+    `ROWS_PER_CELL` observations per cell on average, and at least that many observations off
+    the commonest levels. Without the second condition, a variable that the given ones almost
+    determine would look independent of everything.
     """
 
     assumes = "Rows are independent draws from one multinomial distribution."
@@ -29,7 +32,7 @@ class TableTest(IndependenceTest):
         codes, sizes, weights = self.counts.codes, self.counts.sizes, self.counts.weights
         cells = sizes[given].prod(axis=1, dtype=float) * sizes[x] * sizes[y]
         small = cells <= max(8 * len(weights), 4096)
-        out = np.empty((len(x), 3))
+        out = np.empty((len(x), 5))
         most = int(cells[small].max(initial=1))
         count_tables(codes, sizes, weights, x, y, given, small, most, self.pearson, out)
         for t in np.flatnonzero(~small):
@@ -37,11 +40,10 @@ class TableTest(IndependenceTest):
             key = (self.counts.cells(given[t]) * nx + codes[x[t]]) * ny + codes[y[t]]
             occupied, cell = np.unique(key, return_inverse=True)
             sum_strata(occupied, np.bincount(cell, weights), nx, ny, self.pearson, out[t])
-        statistic, df, size = np.maximum(out.T, 0)
+        statistic, df, size, nobs, unusual = np.maximum(out.T, 0)
         pvalue = np.where(df > 0, chdtrc(np.maximum(df, 1), statistic), 1.0)
-        return Outcomes(
-            statistic, df, pvalue, (df > 0) & (self.counts.nobs >= ROWS_PER_CELL * size)
-        )
+        reliable = (nobs >= ROWS_PER_CELL * size) & (unusual >= ROWS_PER_CELL)
+        return Outcomes(statistic, df, pvalue, reliable)
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
@@ -88,16 +90,18 @@ def count_tables(
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def sum_strata(cell: Ints, count: Floats, nx: int, ny: int, pearson: bool, out: Floats) -> None:
-    """The statistic, degrees of freedom and number of cells, from the occupied cells in order.
+    """Sum over the informative strata, from the occupied cells in order.
 
-    A cell is numbered `(stratum * nx + level of x) * ny + level of y`.
+    `out` gets the statistic, the degrees of freedom, the cells, the observations, and the
+    observations off the commonest level of the variable that has fewer of those. A cell is
+    numbered `(stratum * nx + level of x) * ny + level of y`.
     """
     margins = np.zeros(nx + ny)
-    out[0] = out[1] = out[2] = 0.0
+    out[0] = out[1] = out[2] = out[3] = out[4] = 0.0
     start = 0
     while start < len(cell):
         base = cell[start] - cell[start] % (nx * ny)
-        end, total, rows, columns = start, 0.0, 0, 0
+        end, total, commonest, rows, columns = start, 0.0, 0.0, 0, 0
         while end < len(cell) and cell[end] - base < nx * ny:
             i, j = (cell[end] - base) // ny, nx + cell[end] % ny
             rows += margins[i] == 0
@@ -105,6 +109,7 @@ def sum_strata(cell: Ints, count: Floats, nx: int, ny: int, pearson: bool, out: 
             margins[i] += count[end]
             margins[j] += count[end]
             total += count[end]
+            commonest = max(commonest, margins[i], margins[j])
             end += 1
         for c in range(start, end):
             ratio = (
@@ -113,6 +118,9 @@ def sum_strata(cell: Ints, count: Floats, nx: int, ny: int, pearson: bool, out: 
             out[0] += count[c] * (ratio - 1 if pearson else 2 * np.log(ratio))
         for c in range(start, end):
             margins[(cell[c] - base) // ny] = margins[nx + cell[c] % ny] = 0.0
-        out[1] += (rows - 1) * (columns - 1)
-        out[2] += rows * columns
+        if rows > 1 and columns > 1:
+            out[1] += (rows - 1) * (columns - 1)
+            out[2] += rows * columns
+            out[3] += total
+            out[4] += total - commonest
         start = end

@@ -1,10 +1,13 @@
 """The linear test for variables that have several design columns."""
 
+from contextlib import suppress
+
 import numpy as np
 from scipy.special import fdtrc
 
 from sm_causal._typing import Floats, Ints
 from sm_causal.data.dataset import Dataset
+from sm_causal.data.moments import SINGULAR_PIVOT
 from sm_causal.independence.base import IndependenceTest, Outcomes
 
 
@@ -52,12 +55,11 @@ class Wilks(IndependenceTest):
         shift = np.repeat(self.data.offsets[nodes].ravel() - (widths.cumsum() - widths), widths)
         columns = (np.arange(len(shift)) + shift).reshape(len(nodes), -1)
         matrices = self.corr[columns[:, :, None], columns[:, None, :]]
-        try:
+        factor = np.zeros_like(matrices)
+        with suppress(np.linalg.LinAlgError):
             factor = np.linalg.cholesky(matrices)
-        except np.linalg.LinAlgError:
-            raise self.data.collinearity(
-                nodes[np.linalg.eigvalsh(matrices)[:, 0].argmin()]
-            ) from None
+        if np.diagonal(factor, axis1=1, axis2=2).min() ** 2 < SINGULAR_PIVOT:
+            raise self.data.collinearity(nodes[np.linalg.eigvalsh(matrices)[:, 0].argmin()])
         last = factor[:, -n_last:, n_given:]
         given_all = 2 * np.log(np.diagonal(last[:, :, -n_last:], axis1=1, axis2=2)).sum(axis=1)
         return given_all - np.linalg.slogdet(last @ last.transpose(0, 2, 1))[1]

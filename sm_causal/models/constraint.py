@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self, cast
 
+from statsmodels.tools.sm_exceptions import SpecificationWarning
+
 from sm_causal._names import check_choice
 from sm_causal._typing import Name
 from sm_causal.data.covariance import read_covariance
@@ -26,7 +28,7 @@ from sm_causal.independence.oracle import Oracle
 from sm_causal.models.base import GraphModel, capture_formula
 from sm_causal.results.causal import CausalResults
 from sm_causal.results.evidence import Grounds
-from sm_causal.results.wording import listed
+from sm_causal.results.wording import counted, listed
 from sm_causal.search.context import Context
 from sm_causal.search.findings import Findings
 
@@ -192,6 +194,14 @@ class ConstraintSearch(GraphModel):
                 raise TypeError(f"knowledge must be a Knowledge, not {type(knowledge).__name__}.")
             knowledge.check_names(self.data.index)
             self.knowledge = knowledge
+            tiers = [tier for tier in knowledge.tiers if tier]
+            if len(tiers) == 1 and len(tiers[0]) < len(self.data.names):
+                warnings.warn(
+                    "A single tier constrains nothing, since a variable in no tier is "
+                    "unconstrained. List the other variables in an earlier or a later tier.",
+                    SpecificationWarning,
+                    stacklevel=3,
+                )
         return self
 
     def _check_options(self, alpha: Any, max_depth: Any, colliders: str, pc_star: bool) -> None:
@@ -249,7 +259,7 @@ def _warn_of_untested_edges(results: CausalResults) -> None:
     if len(untested):
         pairs = listed(f"{u} - {v}" for u, v in untested[["source", "target"]].to_numpy())
         warnings.warn(
-            f"{results.n_undecided} tests had too few rows for their cells to decide. More data or "
+            f"{counted(results.n_undecided, 'test')} had too few rows to decide. More data or "
             f"fewer levels might remove the edges {pairs}.",
             SparseTableWarning,
             stacklevel=3,

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 MAX_NODES, MAX_EDGES = 300, 600
 _FONT_SIZE, _PADDING, _MARK, _MARGIN = 10.0, 8.0, 8.0, 12.0
-_MAX_INCHES = 40.0
+_MAX_INCHES, _MAX_SCALE = 40.0, 1.4
 _INK, _UNDIRECTED = "#222222", "#1f66b3"
 
 
@@ -61,7 +61,7 @@ def plot_graph(
     place = {v: i for i, v in enumerate(order)}
     edges = [(u, m, v) if place[u] < place[v] else (v, mirror(m), u) for u, m, v in edges]
     labels = [" ".join(str(name).splitlines()) for name in names]
-    widths = [_text_width(label) + 2 * _PADDING for label in labels]
+    widths = [1.1 * _text_width(label) + 2 * _PADDING for label in labels]
     layout = layered(widths, [(u, v) for u, _, v in edges], order)
 
     ax, scale = _frame(ax, layout, widths)
@@ -107,9 +107,11 @@ def _frame(ax: Any, layout: Layout, widths: list[float]) -> tuple[Any, float]:
         figure = plt.figure(figsize=tuple(inches * min(1, _MAX_INCHES / inches.max())))
         ax = figure.add_axes((0, 0, 1, 1))
     available = ax.get_window_extent().size / ax.figure.dpi
-    ax.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), aspect="equal")
+    scale = min(float((available / inches).min()), _MAX_SCALE)
+    (left, top), (right, bottom) = (low + high) / 2 + np.outer([-36, 36], available / scale)
+    ax.set(xlim=(left, right), ylim=(bottom, top), aspect="equal")
     ax.set_axis_off()
-    return ax, float((available / inches).min())
+    return ax, scale
 
 
 def _draw_node(

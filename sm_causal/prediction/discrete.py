@@ -28,10 +28,7 @@ def estimate(data: Dataset, formula: Formula, new: Setting, old: Setting | None)
     indicators = np.eye(len(data.variables[y].levels))[levels]
 
     def run(setting: Setting) -> tuple[Floats, Floats, list[list[Floats]]]:
-        forced = [
-            Factor((x,), np.insert(setting[x], data.variables[x].reference, 1 - setting[x].sum()))
-            for x in formula.treatments
-        ]
+        forced = [Factor((x,), data.variables[x].shares(setting[x])) for x in formula.treatments]
         elimination = Elimination(factors + forced, y)
         found, total = elimination.marginal[levels], elimination.marginal.sum()
         gradients = [elimination.gradients(row)[: len(factors)] for row in indicators]
@@ -71,7 +68,12 @@ def _families(formula: Formula) -> list[tuple[list[int], list[int]]]:
 
 
 def _variance(gradient: Floats, table: Floats, totals: Floats, n_targets: int) -> float:
-    """What sampling adds through one table, whose rows are independent multinomials."""
+    """What sampling adds through one table, whose rows are independent multinomials.
+
+    Each row gets two imaginary observations, spread evenly. Otherwise a row whose few
+    observations are all alike would seem to be known exactly.
+    """
     axes = tuple(range(-n_targets, 0))
-    centered = gradient - (gradient * table).sum(axis=axes, keepdims=True)
-    return float((table * centered**2 / np.where(totals > 0, totals, 1)).sum())
+    shares = (table * totals + 2 * totals.size / table.size) / (totals + 2)
+    centered = gradient - (gradient * shares).sum(axis=axes, keepdims=True)
+    return float((shares * centered**2 / np.where(totals > 0, totals, np.inf)).sum())

@@ -38,9 +38,10 @@ class Answer:
     @property
     def identified(self) -> bool:
         """Whether the class and the data give a single value."""
-        return (
-            len(self.estimates) == 1 and not (self.estimates[0].low < self.estimates[0].high).any()
-        )
+        low, high = self.bounds
+        if len(self.estimates) == 1:
+            return not (low < high).any()
+        return bool(np.allclose(low, high, rtol=1e-10, atol=0))
 
     @property
     def value(self) -> Floats:

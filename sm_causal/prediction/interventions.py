@@ -8,6 +8,7 @@ import numpy as np
 
 from sm_causal._typing import Floats
 from sm_causal.data.dataset import Dataset
+from sm_causal.data.variables import Variable
 from sm_causal.exceptions import ExtrapolationWarning
 from sm_causal.graph.identification import Formula
 from sm_causal.prediction import discrete, linear
@@ -29,28 +30,41 @@ def treated(data: Dataset, x: int, columns: Floats) -> Answer:
     """The value of a treatment itself."""
     variable, value = data.variables[x], columns[:1]
     if variable.is_categorical:
-        value = np.insert(columns, variable.reference, 1 - columns.sum())[reported_levels(variable)]
+        value = variable.shares(columns)[reported_levels(variable)]
     return Answer([Estimate(value, value, np.zeros_like(value))])
 
 
+def unbounded(data: Dataset, y: int) -> Answer:
+    """The answer that says nothing."""
+    variable = data.variables[y]
+    low, high = (0.0, 1.0) if variable.is_categorical else (-np.inf, np.inf)
+    ones = np.ones(len(reported_levels(variable)) or 1)
+    return Answer([Estimate(low * ones, high * ones, 0 * ones)])
+
+
+def dummies(variable: Variable, level: Any) -> Floats:
+    """A categorical variable's design columns at a level."""
+    return (np.array(variable.contrasted) == variable.code(level)).astype(float)
+
+
 def encode(data: Dataset, x: int, value: Any) -> Floats:
-    """A treatment's design columns at a level, or at a number in the data's units."""
+    """A treatment's design columns at a number in the data's units, or at a level."""
     variable = data.variables[x]
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
     if variable.is_categorical:
-        return (np.array(variable.contrasted) == variable.code(value)).astype(float)
-    if not isinstance(value, Real | np.bool_) or not np.isfinite(float(value)):
+        level = variable.terms.level_at(value) if variable.terms and is_number else value
+        return dummies(variable, level)
+    is_number |= isinstance(value, bool | np.bool_) and not variable.terms
+    if not is_number or not np.isfinite(float(value)):
         raise ValueError(f"{variable.name!r} must be set to one finite number, not {value!r}.")
     value = float(value)
-    columns = np.array([value])
-    if variable.terms:
-        variable.terms.check_pointwise(data.in_data_units(x))
-        columns = variable.terms.at(columns)[0]
+    columns = variable.terms.columns_at(value) if variable.terms else np.array([value])
     if data.values is not None:
-        seen = data.in_data_units(x)
-        if not seen.min() <= value <= seen.max():
+        low, high = np.nanmin(data.in_data_units(x)), np.nanmax(data.in_data_units(x))
+        if not low <= value <= high:
             warnings.warn(
                 f"{variable.name!r} is set to {value:g}, outside its observed range of "
-                f"{seen.min():g} to {seen.max():g}.",
+                f"{low:g} to {high:g}.",
                 ExtrapolationWarning,
                 stacklevel=4,
             )
@@ -59,18 +73,20 @@ def encode(data: Dataset, x: int, value: Any) -> Floats:
 
 def unit_change(data: Dataset, x: int) -> Floats:
     """The average change of a continuous treatment's columns per unit of its first."""
-    terms = data.variables[x].terms
-    if terms is None or not data.variables[x].further:
+    variable = data.variables[x]
+    if variable.terms is None or not variable.further:
         return np.ones(1)
-    seen = data.in_data_units(x)
-    terms.check_pointwise(seen)
-    step = 1e-6 * np.maximum(seen.std(), 1e-3 * np.abs(seen))
-    change = terms.at(np.minimum(seen + step, seen.max())) - terms.at(
-        np.maximum(seen - step, seen.min())
-    )
-    if not ((change[:, 0] > 0).all() or (change[:, 0] < 0).all()):
+    seen, sd = data.in_data_units(x), data.moments.sd[data.columns([x])]
+    slopes = []
+    for step in 1e-6 * seen.std(), 1e-4 * seen.std():
+        ends = np.minimum(seen + step, seen.max()), np.maximum(seen - step, seen.min())
+        change = variable.terms.columns_at(ends[0]) - variable.terms.columns_at(ends[1])
+        if (change[:, 0] > 0).all() or (change[:, 0] < 0).all():
+            slopes.append(np.average(change / change[:, :1], axis=0, weights=data.weights))
+    # At a jump or an infinite slope, the difference quotient depends on the step.
+    if len(slopes) < 2 or (np.abs(slopes[0] - slopes[1]) > 1e-3 * sd / sd[0]).any():
         raise ValueError(
-            f"{data.variables[x].term} does not rise or fall steadily, so an effect per unit of it "
-            "is undefined. Give values=(a, b)."
+            f"The terms of {variable.name!r} have no derivative with respect to {variable.term} "
+            "at some rows, so there is no effect per unit. Give values=(a, b)."
         )
-    return np.average(change / change[:, :1], axis=0, weights=data.weights)
+    return slopes[0]

@@ -17,7 +17,7 @@ from sm_causal.graph.graph import Graph
 from sm_causal.graph.identification import DagClass
 from sm_causal.likelihood import discrete
 from sm_causal.plotting.drawing import plot_graph
-from sm_causal.results import wording
+from sm_causal.results import caveats
 from sm_causal.results.coefficients import LabelledResults
 from sm_causal.results.effect import EffectResults
 from sm_causal.results.evidence import Grounds, Sepsets
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
     from sm_causal.models.base import GraphModel
 
+_SIZE_FOR_FIT_CAVEAT = 100
 _LINEAR_MEASURES = ["chi2", "df", "pvalue", "llf", "aic", "bic", "cfi", "tli", "rmsea", "srmr"]
 
 
@@ -163,7 +164,9 @@ class CausalResults(PicklesFunctions):
         )
         affected = {v for formula in found.formulas for v in formula.affected}
         self._require_additive("effect()", affected | {j})
-        return EffectResults(self._data, i, found, values, self._caveats(affected | {i, j}))
+        notes = [] if affected else caveats.about_zero(self._grounds, found.formulas[0], i)
+        notes += self._caveats(affected | {i, j})
+        return EffectResults(self._data, i, found, values, notes)
 
     def get_prediction(self, *, do: Mapping[Name, Any]) -> PredictionResults:
         """Every variable's mean when those in `do` are set, with errors and ranges."""
@@ -194,13 +197,12 @@ class CausalResults(PicklesFunctions):
         findings, names = self._grounds.findings, self._data.names
         is_outcome = np.array([name == self._data.outcome for name in names])
         order = np.lexsort((alphabetical_rank(names), -findings.prominence(), is_outcome))
-        return DagClass(findings.pdag, np.argsort(order).tolist())
+        return DagClass(findings.pdag, np.argsort(order).tolist(), self._data.is_categorical)
 
     def _caveats(self, nodes: set[int]) -> list[str]:
-        near = [c for c in self._grounds.findings.conflicts if len(nodes.intersection(c.nodes))]
-        disputed = sorted(nodes.intersection(v for conflict in near for v in conflict.nodes))
-        names = wording.listed(self._data.names[v] for v in disputed)
-        return [f"Decisions about {names} were in conflict, so see conflicts."] * bool(near)
+        affordable = not self._data.is_empty and len(self._data.names) <= _SIZE_FOR_FIT_CAVEAT
+        pvalue = self.fit_statistics["pvalue"] if affordable else np.nan
+        return caveats.about(self._grounds, nodes, pvalue)
 
     def _require_data(self, what: str) -> None:
         if self._data.is_empty:

@@ -10,7 +10,7 @@ from sm_causal._typing import Floats, Name
 from sm_causal.data.dataset import Dataset
 from sm_causal.graph.identification import Formula, Identification
 from sm_causal.prediction.estimates import Setting, reported_levels
-from sm_causal.prediction.interventions import answer, encode, unit_change
+from sm_causal.prediction.interventions import answer, dummies, encode, unit_change
 from sm_causal.results import wording
 from sm_causal.results.summary import Summary
 
@@ -58,7 +58,8 @@ class EffectResults:
         self.estimate = self._shaped([part.value for part in self._answers])
         self.bse = self._shaped([part.se for part in self._answers])
         self.bounds = self._shaped_range([part.bounds for part in self._answers])
-        self.adjustment_set = self._adjustment_set(first) if len(found.formulas) == 1 else None
+        sets = {self._adjustment_set(formula) for formula in found.formulas}
+        self.adjustment_set = sets.pop() if len(sets) == 1 else None
         self.method, reason = self._explain()
         self.reason = " ".join([reason, *caveats])
 
@@ -103,11 +104,13 @@ class EffectResults:
         if not self.identified:
             numbers = {"lower bound": self.bounds[0], "upper bound": self.bounds[1]}
         numbers |= {f"[{alpha / 2:g}": low, f"{1 - alpha / 2:g}]": high}
-        rows = [(str(label), scale) for label in self._labels for scale in self._scales]
+        treatment = self._data.variables[self._x]
+        by_level = treatment.is_categorical and self._values is None
+        start = f"{treatment.levels[treatment.reference]} to " if by_level else ""
+        rows = [(f"{start}{label}", scale) for label in self._labels for scale in self._scales]
         table = pd.DataFrame(rows, columns=["contrast", "outcome"])
         summary.add_frame("Effect", table.assign(**{k: np.ravel(v) for k, v in numbers.items()}))
-        summary.notes += [self.reason, wording.CONDITIONAL, wording.NO_HIDDEN_CAUSES]
-        summary.notes += wording.model_notes(self._data)
+        summary.notes += [self.reason, wording.CONDITIONAL, wording.assumptions(self._data)]
         return summary
 
     def __repr__(self) -> str:
@@ -131,7 +134,7 @@ class EffectResults:
         if not variable.is_categorical:
             return {f"per unit of {variable.term}": ({x: unit_change(data, x)}, zero)}
         levels = [variable.levels[k] for k in variable.contrasted]
-        return {level: ({x: encode(data, x, level)}, zero) for level in levels}
+        return {level: ({x: dummies(variable, level)}, zero) for level in levels}
 
     def _shaped(self, parts: list[Floats]) -> Any:
         treatment, outcome = self._data.variables[self._x], self._data.variables[self._y]
@@ -156,15 +159,17 @@ class EffectResults:
 
     def _explain(self) -> tuple[str, str]:
         x, y, found = self.treatment, self.outcome, self._found
-        if len(found.formulas) > 1:
+        if len(found.formulas) > 1 and not self.identified:
             return "range over the class", explain_range(self._data, found)
-        if not found.formulas[0].treatments:
+        if not any(formula.treatments for formula in found.formulas):
             link = "edge" if self.kind == "direct" else "directed path"
             return "no causal path", f"No DAG of the class has any {link} from {x} to {y}."
         method = "probability tables" if self._data.is_categorical else "regression adjustment"
         if not self.identified:
             return method, UNSEEN_CELLS
-        held = wording.listed(sorted(map(str, self.adjustment_set or ())))
+        if self.adjustment_set is None:
+            return method, "The DAGs of the class give different formulas with the same value."
+        held = wording.listed(sorted(map(str, self.adjustment_set)))
         if self.kind == "direct":
             others = f"the other parents of {y} are {held}" if held else f"{x} is its only parent"
             return method, f"{x} is a parent of {y} in every DAG of the class, and {others}."

@@ -4,6 +4,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from statsmodels.stats.proportion import proportion_confint
 
 from sm_causal._typing import Name
 from sm_causal.data.dataset import Dataset
@@ -57,7 +58,13 @@ class NetworkResults:
     @property
     def bse(self) -> pd.Series:
         """Their standard errors, given the graph."""
-        return self._long["bse"]
+        return (self.params * (1 - self.params) / self._long["count"]) ** 0.5
+
+    def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Wilson intervals for the probabilities, given the graph."""
+        rows = self._long["count"].replace(0, np.nan)
+        ends = proportion_confint(self.params * rows, rows, alpha, method="wilson")
+        return pd.DataFrame(np.column_stack(ends), self.params.index)
 
     def summary(self) -> Summary:
         """The fit statistics, the tables, and the arrows that had to be chosen."""
@@ -81,6 +88,6 @@ class NetworkResults:
             for row in table.index.to_frame().itertuples(index=False):
                 given = ", ".join(f"{u}={level}" for u, level in zip(parents, row, strict=False))
                 labels += [f"{name}={level}{given and ' | '}{given}" for level in table.columns]
-            se = np.sqrt((table * (1 - table)).div(self.counts[name], axis=0).to_numpy())
-            parts.append(np.column_stack([table.to_numpy().ravel(), se.ravel()]))
-        return pd.DataFrame(np.vstack(parts), labels, ["params", "bse"])
+            count = np.repeat(self.counts[name].to_numpy(), table.shape[1])
+            parts.append(np.column_stack([table.to_numpy().ravel(), count]))
+        return pd.DataFrame(np.vstack(parts), labels, ["params", "count"])

@@ -9,8 +9,10 @@ import pandas as pd
 from sm_causal._names import locate
 from sm_causal._typing import Name
 from sm_causal.data.dataset import Dataset
-from sm_causal.graph.identification import DagClass, Formula, Identification
-from sm_causal.prediction.interventions import answer, encode, treated
+from sm_causal.exceptions import TooLargeError
+from sm_causal.graph.identification import DagClass, Formula
+from sm_causal.prediction.estimates import Answer, Setting
+from sm_causal.prediction.interventions import answer, encode, treated, unbounded
 from sm_causal.results import wording
 from sm_causal.results.effect import UNSEEN_CELLS, explain_range
 from sm_causal.results.summary import Summary
@@ -45,14 +47,9 @@ class PredictionResults:
             labels += (
                 [f"{variable.name}[{k}]" for k in variable.levels] if many else [variable.name]
             )
-            if y in setting:
-                self._answers.append(treated(data, y, setting[y]))
-                continue
-            unchanged = Identification([Formula(y, frozenset(), dags.member)], [])
-            found = dags.total_effect(setting, y) if y in downstream else unchanged
-            self._answers.append(answer(data, found.formulas, setting))
-            if not self._answers[-1].identified:
-                reason = explain_range(data, found) if found.undecided else UNSEEN_CELLS
+            part, reason = _predict(data, dags, setting, y, y in downstream)
+            self._answers.append(part)
+            if not part.identified:
                 self.reasons[variable.name] = reason
         self._index = pd.Index(labels, tupleize_cols=False)
         self.predicted_mean = self._series([part.value for part in self._answers])
@@ -83,8 +80,7 @@ class PredictionResults:
         table.insert(0, "variable", [s for v in self._data.variables for s in wording.scales(v)])
         summary.add_frame("Means", table.drop(columns="identified"))
         summary.notes += [f"{name}: {reason}" for name, reason in self.reasons.items()]
-        summary.notes += [*self.notes, wording.CONDITIONAL, wording.NO_HIDDEN_CAUSES]
-        summary.notes += wording.model_notes(self._data)
+        summary.notes += [*self.notes, wording.CONDITIONAL, wording.assumptions(self._data)]
         if not self._data.has_means:
             summary.notes.append("No means were given, so values are deviations from the means.")
         return summary
@@ -94,3 +90,19 @@ class PredictionResults:
 
     def _frame(self, ranges: list[Any], low: str, high: str) -> pd.DataFrame:
         return pd.DataFrame(np.hstack(ranges).T, self._index, [low, high])
+
+
+def _predict(
+    data: Dataset, dags: DagClass, setting: Setting, y: int, may_change: bool
+) -> tuple[Answer, str]:
+    """One variable's answer, and the reason to give if it is not identified."""
+    if y in setting:
+        return treated(data, y, setting[y]), ""
+    if not may_change:
+        return answer(data, [Formula(y, frozenset(), dags.member)], setting), ""
+    try:
+        found = dags.total_effect(setting, y)
+        reason = explain_range(data, found) if found.undecided else UNSEEN_CELLS
+        return answer(data, found.formulas, setting), reason
+    except TooLargeError as error:
+        return unbounded(data, y), str(error)

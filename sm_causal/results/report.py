@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from sm_causal.results import wording
+from sm_causal.results import caveats, wording
 from sm_causal.results.evidence import Grounds
 from sm_causal.results.summary import Summary, fit_facts
 
@@ -69,20 +69,25 @@ def _add_fit(summary: Summary, results: CausalResults, categorical: bool) -> Non
     if categorical and fit["df"] > 0 and fit.isna()["pvalue"]:
         summary.notes.append("The full table is too sparse for the test of fit to have a p-value.")
     if fit["pvalue"] < 0.05:
-        summary.notes.append(
-            "The test of fit rejects this graph at 5%: the data show dependence that it omits."
-        )
+        summary.notes.append(caveats.rejected(fit["pvalue"]))
 
 
 def _notes(results: CausalResults, grounds: Grounds) -> list[str]:
     data, graph, notes = grounds.data, results.graph, list(grounds.findings.notes)
     if data.dropped:
-        notes.append(f"{data.dropped} rows with missing values were left out.")
+        notes.append(f"Left out: {wording.counted(data.dropped, 'row')} with missing values.")
+    edges = results.edges
+    searched = edges["orientation"].isin(["collider", "implied"])
+    if effects := edges["target"][searched & (edges["source"] == data.outcome)].tolist():
+        notes.append(
+            f"The search made the outcome a cause of {wording.listed(effects)}. A formula "
+            "constrains nothing: to rule that out, give tiers with the outcome after the others."
+        )
     if data.interactions:
         notes.append(f"{wording.listed(data.interactions)} adds no node and is not in the tests.")
     if results.n_undecided:
         notes.append(
-            f"{results.n_undecided} tests had too few rows for their cells and decided nothing. "
+            f"{wording.counted(results.n_undecided, 'test')} had too few rows to decide. "
             "Such a test never removes an edge."
         )
     if graph.ambiguous:

@@ -1,16 +1,18 @@
 """A linear structural equation model, fitted by semopy."""
 
+import warnings
 from itertools import combinations
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sm_causal._names import locate
+from sm_causal._names import locate, quoted
 from sm_causal._typing import Name
 from sm_causal.data.dataset import Dataset
 from sm_causal.estimation.path_model import PathModel
 from sm_causal.estimation.semopy_bridge import fit_path_model
+from sm_causal.exceptions import CollinearityError, MisfitWarning
 from sm_causal.graph.lavaan import safe_names
 from sm_causal.results import wording
 from sm_causal.results.coefficients import Coefficients, LabelledResults
@@ -37,8 +39,16 @@ class SEMResults(Coefficients):
     """
 
     def __init__(self, data: Dataset, member: Member, start: PathModel) -> None:
-        self._data, self._member = data, member
-        self._fitted, cov, self._semopy_model = fit_path_model(start)
+        self._data, self._notes = data, list(member.notes)
+        try:
+            self._fitted, cov, self._semopy_model = fit_path_model(start)
+        except np.linalg.LinAlgError as error:
+            weight = np.abs(np.linalg.eigh(data.moments.corr)[1][:, 0])
+            close = quoted(np.array(data.labels)[weight > weight.max() / 10].tolist())
+            raise CollinearityError(
+                f"{error} The columns {close} are almost collinear. Centre a variable before "
+                "taking its powers, or drop a column."
+            ) from error
         fitted, sd, names = self._fitted, data.moments.sd, data.labels
         (effect, cause), (a, b) = fitted.paths.T, fitted.covariances.T
         labels = [f"{names[i]} ~ {names[j]}" for i, j in fitted.paths]
@@ -49,6 +59,14 @@ class SEMResults(Coefficients):
         self.graph, self.chosen_arrows = member.graph, member.chosen
         self.fit_statistics = pd.Series(fitted.fit_measures(), dtype=float)
         self.semopy_names = {f"v{i}": label for i, label in enumerate(names)}
+        at = np.flatnonzero(cov.diagonal()[: len(effect)] < 0.85**2 * fitted.regression_variances())
+        if at.size:
+            self._notes.append(
+                f"The standard errors of {wording.listed((labels[i] for i in at), 4)} are well "
+                "below OLS's, because their causes are more correlated in the data than in this "
+                "model. Use exog_cov='free', add the missing edges, or use effect()."
+            )
+            warnings.warn(self._notes[-1], MisfitWarning, stacklevel=3)
 
     @property
     def llf(self) -> float:
@@ -113,9 +131,9 @@ class SEMResults(Coefficients):
         summary.add_frame("Paths", table[:n_paths])
         summary.add_frame("Variances and covariances of the errors", table[n_paths:])
         summary.notes += [
-            *self._member.notes,
+            *self._notes,
             wording.CONDITIONAL,
-            *wording.model_notes(self._data),
+            wording.assumptions(self._data),
         ]
         return summary
 

@@ -29,13 +29,20 @@ def scales(variable: Variable) -> list[str]:
     return [f"P({variable.name} = {variable.levels[k]})" for k in reported_levels(variable)]
 
 
-def model_notes(data: Dataset) -> list[str]:
+def assumptions(data: Dataset) -> str:
     """What estimates from these data assume."""
+    text = f"Assumptions: {NO_HIDDEN_CAUSES}"
     if data.is_empty or data.is_categorical:
-        return []
+        return text
+    text += " Equations are linear."
     if any(variable.is_categorical for variable in data.variables):
-        return ["Equations are linear. A categorical effect has a linear probability model."]
-    return ["Equations are linear."]
+        text += " A categorical variable with causes has a linear probability model."
+    return text
+
+
+def counted(count: int, noun: str) -> str:
+    """A number with its noun, in the plural if need be."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def check_interval(alpha: float, method: str) -> None:

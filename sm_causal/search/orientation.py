@@ -134,4 +134,4 @@ _LOST_COLLIDER = (
 )
 _FORCED_COLLIDER = "The tests reject {0} --> {1} <-- {2}, but both arrows stand on other grounds."
 _NEEDLESS_EDGE = "A test separates {0} and {1}. The edge stays because it is required."
-_MISSING_EDGE = "No test separates {0} and {1}, but the knowledge allows no edge between them."
+_MISSING_EDGE = "No set that was tried separates {0} and {1}, but the knowledge allows no edge."

@@ -3,13 +3,14 @@
 import numpy as np
 from scipy.special import comb
 
-from sm_causal._typing import Bools, Ints
+from sm_causal._typing import Bools, Floats, Ints
 from sm_causal.search.context import Context
 from sm_causal.search.evidence import Evidence
 from sm_causal.search.subsets import ANY_GROUP, Pools, Subsets
 
 _GROWTH = 6
 _LARGE_POOL = 14
+_NO_GROUP = -2
 
 
 class Skeleton:
@@ -66,13 +67,13 @@ class Skeleton:
                 groups, pools = self._groups_and_pools()
             # A pair with no set left, or with only sets too sparse to decide, has no larger one.
             rows = rows[dependent & (evidence.decided[rows] > before)]
-        sizes = pools.sizes - 1 - bool(self.fixed_pools)
         if (
-            np.maximum(sizes[evidence.x[rows]], sizes[evidence.y[rows]]) > context.depth_limit
-        ).any():
+            context.depth_limit < context.size - 2
+            and (self._usable(rows, groups, pools, context.depth_limit) > context.depth_limit).any()
+        ):
             context.notes.append(
                 f"Sets of more than {context.depth_limit} variables were not tried, because of "
-                "max_depth or the number of rows. A larger set might remove more edges."
+                "max_depth or the number of rows. A larger set might separate more pairs."
             )
 
     def _try_size(self, subsets: Subsets, groups: Ints, few_fall: bool) -> None:
@@ -93,6 +94,8 @@ class Skeleton:
         """The group of each pair, which under PC* is its biconnected component, and the pools.
 
         A neighbour of x lies on a path from x to y when its edge and x - y share a component.
+        Some subset of the parents of x or of y is enough, so one that cannot be a parent of x is
+        left out too.
         """
         groups = np.full(len(self.evidence.x), ANY_GROUP, dtype=np.int32)
         if self.context.on_paths:
@@ -105,33 +108,47 @@ class Skeleton:
             graph.add_weighted_edges_from(zip(*ends, at.tolist(), strict=True), weight="row")
             for group, edges in enumerate(nx.biconnected_component_edges(graph)):
                 groups[[graph.edges[edge]["row"] for edge in edges]] = group
+            pools = self.neighbors(groups)
+            owners = np.repeat(np.arange(self.context.size), pools.sizes)
+            pools.groups[self.context.knowledge.forbidden[pools.members, owners]] = _NO_GROUP
+            return groups, pools
         return groups, self.fixed_pools or self.neighbors(groups)
 
     def _check_work(self, rows: Ints, depth: int) -> None:
-        """Once edges stop falling, what is left is predictable. Reduce it or refuse it."""
-        context = self.context
+        """Once edges stop falling, what is left is predictable. Reduce it, or else refuse it.
+
+        A size that is affordable is still tried, since it may be the one at which edges fall.
+        """
+        context, budget = self.context, self.context.test.budget
         work = self._work(rows, depth)
-        if work > context.test.budget / 100 and not (context.on_paths or self.fixed_pools):
+        if work.sum() > budget / 100 and not (context.on_paths or self.fixed_pools):
             context.on_paths = True
             context.notes.append(
                 f"Some variables have very many neighbours, so sets of {depth} or more were drawn "
-                "only from variables on paths between the pair (PC*)."
+                "only from possible parents on paths between the pair (PC*)."
             )
             work = self._work(rows, depth)
-        if work > context.test.budget:
-            raise context.too_large((self.fixed_pools or self.neighbors()).sizes, work)
+        if work.sum() > budget and context.n_tests + work[0] > budget / 5:
+            raise context.too_large((self.fixed_pools or self.neighbors()).sizes, work.sum())
 
-    def _work(self, rows: Ints, depth: int) -> float:
-        """How many tests the large pools need from this size on, if no more edges fall."""
-        e, forbidden = self.evidence, self.context.knowledge.forbidden
+    def _work(self, rows: Ints, depth: int) -> Floats:
+        """How many tests the large pools need at each size from this one, if no more edges fall."""
         groups, pools = self._groups_and_pools()
-        sizes = np.arange(depth, min(self.context.depth_limit, pools.sizes.max()) + 1)
-        total = 0.0
+        ends = np.bincount(self._usable(rows, groups, pools, _LARGE_POOL))
+        counts = np.flatnonzero(ends)
+        sizes = np.arange(depth, min(self.context.depth_limit, max(depth, len(ends))) + 1)
+        return ends[counts] @ comb(counts[:, None], sizes) / (1 + pools.shared)
+
+    def _usable(self, rows: Ints, groups: Ints, pools: Pools, above: int) -> Ints:
+        """How many members each end of these pairs can draw on, for pools larger than `above`."""
+        e, forbidden = self.evidence, self.context.knowledge.forbidden
+        counts = [np.zeros(0, dtype=int)]
         for owners, others in (e.x[rows], e.y[rows]), (e.y[rows], e.x[rows]):
-            for x in np.unique(owners[pools.sizes[owners] > _LARGE_POOL]):
+            for x in np.unique(owners[pools.sizes[owners] > above]):
                 span, mine = slice(*pools.starts[x : x + 2]), owners == x
                 s, y = pools.members[span, None], others[mine]
                 usable = (s != x) & (s != y) & ~(forbidden[s, x] & forbidden[s, y])
-                usable &= pools.groups[span, None] == groups[rows[mine]]
-                total += comb(usable.sum(axis=0)[:, None], sizes).sum()
-        return total / (1 + pools.shared)
+                counts.append(
+                    (usable & (pools.groups[span, None] == groups[rows[mine]])).sum(axis=0)
+                )
+        return np.concatenate(counts)

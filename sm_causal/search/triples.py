@@ -7,10 +7,12 @@ import numpy as np
 from numba import njit
 
 from sm_causal._typing import Floats, Ints, Triple
+from sm_causal.exceptions import TooLargeError
 from sm_causal.search.evidence import Evidence
 from sm_causal.search.skeleton import Skeleton
 from sm_causal.search.subsets import ANY_GROUP, Pools, Subsets, pairs_within
 
+MAX_TRIPLES = 10**7
 _CERTAIN = 1e3
 _QUOTAS = (16, 6, 4, 2, 1)
 """How many sets of size 1, 2, ... each end of a triple offers."""
@@ -51,6 +53,11 @@ def decide_triples(skeleton: Skeleton) -> Decisions:
 
 def _unshielded_triples(skeleton: Skeleton, neighbors: Pools) -> tuple[Ints, Ints]:
     """Columns (a, b, c) sorted by their ends, and the row of each pair of ends in the evidence."""
+    if (paths := neighbors.sizes @ (neighbors.sizes - 1) // 2) > MAX_TRIPLES:
+        raise TooLargeError(
+            f"The graph is too dense to direct: it has {paths:,} paths of two edges, and the limit "
+            f"is {MAX_TRIPLES:,}. Raise max_depth, lower alpha, or use fewer variables."
+        )
     owner = np.repeat(np.arange(len(neighbors.sizes), dtype=np.int32), neighbors.sizes)
     first, second = pairs_within(neighbors.starts[owner + 1])
     u, v = neighbors.members[first], neighbors.members[second]

@@ -1,0 +1,66 @@
+"""Reasons to doubt an answer that the class of DAGs itself does not show."""
+
+import warnings
+
+import numpy as np
+
+from sm_causal.exceptions import MisfitWarning
+from sm_causal.graph.identification import Formula
+from sm_causal.graph.reachability import reach
+from sm_causal.results.evidence import Grounds
+from sm_causal.results.wording import listed
+
+CONTRADICTION = 0.001
+"""The p-value below which the data are said to contradict a zero effect."""
+
+
+def about(grounds: Grounds, nodes: set[int], fit_pvalue: float) -> list[str]:
+    """Conflicts and undecided edges at these nodes, and a graph that does not fit."""
+    findings, names, notes = grounds.findings, grounds.data.names, []
+    if disputed := nodes.intersection(v for conflict in findings.conflicts for v in conflict.nodes):
+        among = listed(names[v] for v in sorted(disputed))
+        notes.append(f"Decisions about {among} were in conflict, so see conflicts.")
+    if findings.n_undecided:
+        edges = sorted((u, v) for u in nodes for v in findings.pdag.adjacent[u] & nodes if u < v)
+        counts = findings.undecided(*np.array(edges, dtype=int).reshape(-1, 2).T)
+        if weak := [
+            f"{names[u]} - {names[v]}" for (u, v), n in zip(edges, counts, strict=True) if n
+        ]:
+            notes.append(f"Some tests of {listed(weak)} had too few rows, so an edge may be false.")
+    return notes + [rejected(fit_pvalue)] * bool(fit_pvalue < 0.05)
+
+
+def rejected(pvalue: float) -> str:
+    """The note on a graph that its test of fit rejects."""
+    return f"The test of fit rejects the graph (p = {pvalue:.2g}): it omits some dependence."
+
+
+def about_zero(grounds: Grounds, formula: Formula, x: int) -> list[str]:
+    """What a zero effect rests on: the direction of an edge, or an independence to be checked.
+
+    A search removes an edge when any one set separates its ends, which effects that cancel can
+    bring about. The independence that the finished graph implies is a second test.
+    """
+    findings, data, y, dag = grounds.findings, grounds.data, formula.outcome, formula.parents
+    treatment, outcome = data.names[x], data.names[y]
+    if data.is_empty:
+        return []
+    if y in findings.pdag.adjacent[x]:
+        searched = findings.basis.get((y, x)) in ("collider", None) and findings.evidence
+        return [f"The tests, not knowledge, direct {outcome} --> {treatment}."] * bool(searched)
+    x_is_later = not formula.direct or x not in reach([y], dag.__getitem__)
+    for later in [x] * x_is_later + [y] * (y not in reach([x], dag.__getitem__)):
+        given = np.array([sorted(dag[later])], dtype=np.int32)
+        if given.shape[1] > grounds.test.max_depth:
+            continue
+        test = grounds.test.outcomes(np.array([x], np.int32), np.array([y], np.int32), given)
+        if test.reliable[0] and test.pvalue[0] < CONTRADICTION:
+            held = listed(data.names[v] for v in given[0]) or "nothing"
+            note = (
+                f"The data contradict this zero: {outcome} and {treatment} are dependent given "
+                f"{held} (p = {test.pvalue[0]:.2g}), and the graph says that they are not. Some "
+                "edge is missing. If it is this one, require it."
+            )
+            warnings.warn(note, MisfitWarning, stacklevel=3)
+            return [note]
+    return []
