@@ -9,6 +9,7 @@ import warnings
 
 import matplotlib.pyplot as plt
 import pandas as pd
+from statsmodels.tools.sm_exceptions import ModelWarning
 
 import sm_causal as smc
 
@@ -46,9 +47,9 @@ def calls(data, kind):
         yield "from_cov", lambda: smc.PC.from_cov(cov, len(data)).fit()
     yield "ci_test", lambda: smc.ci_test(data, "x1", "x2", ["x3", "x4"])
     yield "edges", lambda: res.edges
+    yield "fit_statistics", lambda: res.fit_statistics
     yield "effect", lambda: res.effect(x, y)
     yield "predict", lambda: res.predict(do=do)
-    yield "fit_statistics", lambda: res.fit_statistics
     yield "summary", lambda: res.summary().as_text()
     yield "pickle", lambda: pickle.loads(pickle.dumps(res))
     if data.shape[1] <= 100:
@@ -66,7 +67,7 @@ def times(kind, size, nobs):
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", smc.SparseTableWarning)
+    warnings.simplefilter("ignore", ModelWarning)
     for kind in "linear", "discrete":
         times(kind, 12, 3000)
     table = pd.DataFrame({shape: times(*shape) for shape in INPUTS})

@@ -7,6 +7,7 @@ import networkx as nx
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference import (
@@ -136,6 +137,20 @@ def test_order_names_and_units_change_nothing(seed, search, kind, informed):
     for (x, y), separating in res.sepsets.items():
         assert again.sepsets[new[x], new[y]] == {new[v] for v in separating}
     assert again.fit_statistics["chi2"] == pytest.approx(res.fit_statistics["chi2"], abs=1e-6)
+
+
+@given(seeds)
+def test_wermuth_lauritzen_is_regression_on_all_earlier_variables_in_any_units(seed):
+    data, rng = noisy_data(seed), np.random.default_rng(seed)
+    order, expected = list(data), set()
+    for k in range(1, len(order)):
+        ols = sm.OLS(data[order[k]], sm.add_constant(data[order[:k]])).fit()
+        r = ols.tvalues[order[:k]] / np.hypot(ols.tvalues[order[:k]], np.sqrt(ols.df_resid))
+        z = np.arctanh(r.abs()) * np.sqrt(len(data) - k - 2)
+        expected |= {(cause, order[k]) for cause in z.index[z > 1.959963984540054]}
+    other = data[rng.permutation(order)] * 10 ** rng.uniform(-8, 8, len(order))
+    res = smc.WermuthLauritzen(other, knowledge=smc.Knowledge(tiers=order)).fit()
+    assert arrows(res.graph) == expected
 
 
 @settings(max_examples=300)

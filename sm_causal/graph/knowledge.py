@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -111,11 +112,13 @@ class Knowledge:
         return Constraints(forbidden, node[self._required], tier)
 
     def _number(self, names: Iterable[Name]) -> Ints:
-        index = self._index
-        return np.array([index.setdefault(name, len(index)) for name in names], dtype=np.intp)
+        names, index = list(names), self._index
+        for name in dict.fromkeys(names):
+            index.setdefault(name, len(index))
+        return np.fromiter(map(index.__getitem__, names), np.intp, len(names))
 
     def _number_pairs(self, pairs: Iterable[tuple[Name, Name]]) -> Ints:
-        return self._number(name for pair in pairs for name in pair).reshape(-1, 2)
+        return self._number(chain.from_iterable(pairs)).reshape(-1, 2)
 
     def _check_consistent(self) -> None:
         names = list(self._index)
@@ -142,11 +145,11 @@ class Knowledge:
 def _pairs(option: str, pairs: Iterable[Any]) -> tuple[tuple[Name, Name], ...]:
     checked = []
     for pair in pairs:
-        ends = as_names(pair)
+        ends = pair if type(pair) is tuple else tuple(as_names(pair))
         if len(ends) != 2 or ends[0] == ends[1]:
             raise ValueError(
                 f"{option} takes a list of pairs of two different names, such as [('a', 'b')], "
                 f"but holds {pair!r}."
             )
-        checked.append((ends[0], ends[1]))
+        checked.append(ends)
     return tuple(checked)
