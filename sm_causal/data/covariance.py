@@ -11,7 +11,7 @@ from sm_causal._names import locate, quoted
 from sm_causal._typing import Name
 from sm_causal.data.dataset import Dataset
 from sm_causal.data.frames import as_frame
-from sm_causal.data.moments import Moments, standardize
+from sm_causal.data.moments import Moments, standardize, weakest_columns
 from sm_causal.data.variables import Variable
 
 
@@ -62,10 +62,10 @@ def _check_semidefinite(names: pd.Index, corr: np.ndarray) -> None:
     try:
         np.linalg.cholesky(corr + 1e-9 * np.eye(len(corr)))
     except np.linalg.LinAlgError:
-        weight = np.abs(np.linalg.eigh(corr)[1][:, 0])
+        culprits = quoted(names[weakest_columns(corr, 1 / 3)])
         raise ValueError(
             "cov is not positive definite, so no data could have it. The trouble is mostly in "
-            f"{quoted(names[weight > weight.max() / 3])}. Look for a mistyped entry, heavy "
+            f"{culprits}. Look for a mistyped entry, heavy "
             "rounding, or covariances computed from different rows."
         ) from None
 

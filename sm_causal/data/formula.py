@@ -185,6 +185,6 @@ def _choose_columns(design: Floats, parts: list[pd.DataFrame], has_bare: bool) -
         return list(range(1, design.shape[1]))
     rows = design[np.isfinite(design).all(axis=1)]
     centered = rows - rows.mean(axis=0)
-    unexplained = np.abs(np.linalg.qr(centered).R.diagonal())
+    unexplained = np.abs(np.diagonal(np.linalg.qr(centered, mode="r")))
     norms = np.linalg.norm(centered, axis=0)[: len(unexplained)]
     return [0, *(c for c in np.flatnonzero(unexplained > 1e-7 * norms).tolist() if c)]

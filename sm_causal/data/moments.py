@@ -62,6 +62,12 @@ def collinear_columns(corr: Floats) -> Ints:
     return np.flatnonzero(np.linalg.norm(vectors[:, null], axis=1) > min(noise, 1e-3))
 
 
+def weakest_columns(corr: Floats, share: float) -> Ints:
+    """The columns with over this share of the largest weight in the direction of least variance."""
+    weight = np.abs(np.linalg.eigh(corr)[1][:, 0])
+    return np.flatnonzero(weight > share * weight.max())
+
+
 def duplicate_columns(corr: Floats) -> Ints:
     """The columns that are perfectly correlated with another."""
     perfect = (corr > 1 - SINGULAR) | (corr < SINGULAR - 1)

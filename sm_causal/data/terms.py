@@ -40,15 +40,13 @@ class Terms(PicklesFunctions):
 
     def columns_at(self, values: Floats | float) -> Floats:
         """The design columns at one or many values of the source column."""
-        self._check_pointwise()
-        design = self._at(np.atleast_1d(values))[:, self.chosen]
+        design = self._at_new(np.atleast_1d(values))[:, self.chosen]
         return design if np.ndim(values) else design[0]
 
     def level_at(self, value: float) -> Any:
         """The level of a categorical factor at a value of the source column."""
-        self._check_pointwise()
         (factor,) = self.evaluated
-        return factor.levels[factor.codes(self._at(np.array([value]))[:, 1:])[0]]
+        return factor.levels[factor.codes(self._at_new(np.array([value]))[:, 1:])[0]]
 
     def _at(self, values: Floats) -> Floats:
         """The values themselves, and then the columns of each factor."""
@@ -67,14 +65,19 @@ class Terms(PicklesFunctions):
             raise ValueError(f"{problem}: the result is not finite.")
         return design
 
-    def _check_pointwise(self) -> None:
-        """Refuse terms such as ``x - x.mean()``, whose value depends on the other rows."""
+    def _at_new(self, values: Floats) -> Floats:
+        if not self._is_pointwise:
+            raise ValueError(
+                f"{', '.join(self.codes)} depends on other rows, so it cannot be computed at a "
+                "new value. Make it a column of the data, or use center() or standardize()."
+            )
+        return self._at(values)
+
+    @cached_property
+    def _is_pointwise(self) -> bool:
+        """False for terms such as ``x - x.mean()``, whose value depends on the other rows."""
         computed = pd.concat([self.source, *(f.columns for f in self.evaluated)], axis=1)
         rows = computed.to_numpy(float)
         rows = rows[np.isfinite(rows).all(axis=1)]
-        for row in rows[[rows[:, 0].argmin(), len(rows) // 2, rows[:, 0].argmax()]]:
-            if not np.allclose(self._at(row[:1])[0], row):
-                raise ValueError(
-                    f"{', '.join(self.codes)} depends on other rows, so it cannot be computed at a "
-                    "new value. Make it a column of the data, or use center() or standardize()."
-                )
+        probes = rows[[rows[:, 0].argmin(), len(rows) // 2, rows[:, 0].argmax()]]
+        return all(np.allclose(self._at(row[:1])[0], row) for row in probes)

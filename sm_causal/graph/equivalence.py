@@ -6,7 +6,7 @@ from sm_causal._typing import Pair, Triple
 from sm_causal.exceptions import TooLargeError
 from sm_causal.graph.extension import extend
 from sm_causal.graph.meek import apply_rules
-from sm_causal.graph.pdag import PDAG
+from sm_causal.graph.pdag import PDAG, inward_edges
 from sm_causal.graph.reachability import connected, reach
 
 MAX_SUBCLASSES = 4096
@@ -25,8 +25,7 @@ def colliders(g: PDAG, *, shielded: bool = False) -> set[Triple]:
 
 def pattern_of(g: PDAG) -> PDAG:
     """The pattern that has the adjacencies and the unshielded colliders of `g`."""
-    arrows = {(end, b) for a, b, c in colliders(g) for end in (a, c)}
-    pattern = PDAG(g.adjacent, arrows, g.arrows() + g.lines())
+    pattern = PDAG(g.adjacent, inward_edges(colliders(g)), g.arrows() + g.lines())
     apply_rules(pattern)
     return pattern
 
@@ -63,7 +62,7 @@ def always_separated(g: PDAG, xs: set[int], ys: set[int], given: set[int]) -> bo
     if ys.isdisjoint(reach(xs, g.adjacent.__getitem__)):
         return True
     g = g.subgraph(reach(xs | ys | given, lambda v: g.parents[v] | g.neighbors[v]))
-    edges = [(end, b) for a, b, c in sorted(g.ambiguous) for end in (a, c)]
+    edges = sorted(inward_edges(g.ambiguous))
     for count, part in enumerate(subclasses(g, edges), 1):
         check_subclasses(count)
         incident: dict[int, list[tuple[int, str]]] = {v: [] for v in g.adjacent}

@@ -13,6 +13,11 @@ def triple(a: int, middle: int, c: int) -> Triple:
     return (a, middle, c) if a < c else (c, middle, a)
 
 
+def inward_edges(triples: Iterable[Triple]) -> set[Pair]:
+    """The two edges of each triple, read from its ends to its middle."""
+    return {(end, b) for a, b, c in triples for end in (a, c)}
+
+
 class PDAG:
     """Arrows and undirected edges, standing for a class of DAGs.
 

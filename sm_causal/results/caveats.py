@@ -27,12 +27,14 @@ def about(grounds: Grounds, nodes: set[int], fit_pvalue: float) -> list[str]:
             f"{names[u]} - {names[v]}" for (u, v), n in zip(edges, counts, strict=True) if n
         ]:
             notes.append(f"Some tests of {listed(weak)} had too few rows, so an edge may be false.")
-    return notes + [rejected(fit_pvalue)] * bool(fit_pvalue < 0.05)
+    return notes + about_fit(fit_pvalue)
 
 
-def rejected(pvalue: float) -> str:
-    """The note on a graph that its test of fit rejects."""
-    return f"The test of fit rejects the graph (p = {pvalue:.2g}): it omits some dependence."
+def about_fit(pvalue: float) -> list[str]:
+    """A note, if the test of fit rejects the graph."""
+    if pvalue < 0.05:
+        return [f"The test of fit rejects the graph (p = {pvalue:.2g}): it omits some dependence."]
+    return []
 
 
 def about_zero(grounds: Grounds, formula: Formula, x: int) -> list[str]:

@@ -68,8 +68,7 @@ def _add_fit(summary: Summary, results: CausalResults, categorical: bool) -> Non
     summary.add_facts("Fit", fit_facts(fit))
     if categorical and fit["df"] > 0 and fit.isna()["pvalue"]:
         summary.notes.append("The full table is too sparse for the test of fit to have a p-value.")
-    if fit["pvalue"] < 0.05:
-        summary.notes.append(caveats.rejected(fit["pvalue"]))
+    summary.notes += caveats.about_fit(fit["pvalue"])
 
 
 def _notes(results: CausalResults, grounds: Grounds) -> list[str]:

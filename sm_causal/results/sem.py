@@ -10,6 +10,7 @@ import pandas as pd
 from sm_causal._names import locate, quoted
 from sm_causal._typing import Name
 from sm_causal.data.dataset import Dataset
+from sm_causal.data.moments import weakest_columns
 from sm_causal.estimation.path_model import PathModel
 from sm_causal.estimation.semopy_bridge import fit_path_model
 from sm_causal.exceptions import CollinearityError, MisfitWarning
@@ -43,8 +44,7 @@ class SEMResults(Coefficients):
         try:
             self._fitted, cov, self._semopy_model = fit_path_model(start)
         except np.linalg.LinAlgError as error:
-            weight = np.abs(np.linalg.eigh(data.moments.corr)[1][:, 0])
-            close = quoted(np.array(data.labels)[weight > weight.max() / 10].tolist())
+            close = quoted(data.labels[c] for c in weakest_columns(data.moments.corr, 0.1))
             raise CollinearityError(
                 f"{error} The columns {close} are almost collinear. Centre a variable before "
                 "taking its powers, or drop a column."

@@ -5,11 +5,11 @@ from operator import itemgetter
 
 import numpy as np
 
-from sm_causal._typing import Pair, Triple
+from sm_causal._typing import Triple
 from sm_causal.graph.equivalence import colliders
 from sm_causal.graph.extension import make_extendable
 from sm_causal.graph.meek import apply_rules
-from sm_causal.graph.pdag import PDAG
+from sm_causal.graph.pdag import PDAG, inward_edges
 from sm_causal.graph.reachability import strong_components
 from sm_causal.search.findings import Conflict, Findings
 from sm_causal.search.skeleton import Skeleton
@@ -81,14 +81,14 @@ def _add_together(found: Findings, triples: list[Triple]) -> list[Triple]:
     """Add the colliders that close no cycle, even with one another, and return the rest."""
     g = found.pdag
     viable = [(a, b, c) for a, b, c in triples if not (g.has_path(b, a) or g.has_path(b, c))]
-    fresh = {(u, v) for u, v in _arrows(viable) if v not in g.children[u]}
+    fresh = {(u, v) for u, v in inward_edges(viable) if v not in g.children[u]}
     for u, v in fresh:
         g.orient(u, v)
     if len(viable) > 1 and (clashing := {(u, v) for u, v in fresh if g.has_path(v, u)}):
-        viable = [t for t in viable if clashing.isdisjoint(_arrows([t]))]
-        for u, v in fresh - _arrows(viable):
+        viable = [t for t in viable if clashing.isdisjoint(inward_edges([t]))]
+        for u, v in fresh - inward_edges(viable):
             g.unorient(u, v)
-        fresh &= _arrows(viable)
+        fresh &= inward_edges(viable)
     for arrow in fresh:
         found.basis[arrow] = "collider"
     return [] if len(viable) == len(triples) else sorted(set(triples).difference(viable))
@@ -96,10 +96,6 @@ def _add_together(found: Findings, triples: list[Triple]) -> list[Triple]:
 
 def _is_collider(g: PDAG, a: int, b: int, c: int) -> bool:
     return a in g.parents[b] and c in g.parents[b]
-
-
-def _arrows(triples: list[Triple]) -> set[Pair]:
-    return {(end, b) for a, b, c in triples for end in (a, c)}
 
 
 def _report_forced_colliders(found: Findings, decisions: Decisions) -> None:

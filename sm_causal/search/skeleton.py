@@ -57,8 +57,7 @@ class Skeleton:
             if not len(rows):
                 return
             if depth > 2 and surviving > 0.99 and pools.sizes.max() > _LARGE_POOL:
-                self._check_work(rows, depth)
-                groups, pools = self._groups_and_pools()
+                groups, pools = self._affordable_pools(rows, depth)
             before = evidence.decided[rows]
             self._try_size(Subsets(context, pools, evidence, rows, depth), groups, surviving > 0.9)
             dependent = evidence.strength[rows] >= context.critical
@@ -114,26 +113,28 @@ class Skeleton:
             return groups, pools
         return groups, self.fixed_pools or self.neighbors(groups)
 
-    def _check_work(self, rows: Ints, depth: int) -> None:
+    def _affordable_pools(self, rows: Ints, depth: int) -> tuple[Ints, Pools]:
         """Once edges stop falling, what is left is predictable. Reduce it, or else refuse it.
 
         A size that is affordable is still tried, since it may be the one at which edges fall.
         """
         context, budget = self.context, self.context.test.budget
-        work = self._work(rows, depth)
+        groups, pools = self._groups_and_pools()
+        work = self._work(rows, groups, pools, depth)
         if work.sum() > budget / 100 and not (context.on_paths or self.fixed_pools):
             context.on_paths = True
             context.notes.append(
                 f"Some variables have very many neighbours, so sets of {depth} or more were drawn "
                 "only from possible parents on paths between the pair (PC*)."
             )
-            work = self._work(rows, depth)
+            groups, pools = self._groups_and_pools()
+            work = self._work(rows, groups, pools, depth)
         if work.sum() > budget and context.n_tests + work[0] > budget / 5:
-            raise context.too_large((self.fixed_pools or self.neighbors()).sizes, work.sum())
+            raise context.too_large(pools.sizes, work.sum())
+        return groups, pools
 
-    def _work(self, rows: Ints, depth: int) -> Floats:
+    def _work(self, rows: Ints, groups: Ints, pools: Pools, depth: int) -> Floats:
         """How many tests the large pools need at each size from this one, if no more edges fall."""
-        groups, pools = self._groups_and_pools()
         ends = np.bincount(self._usable(rows, groups, pools, _LARGE_POOL))
         counts = np.flatnonzero(ends)
         sizes = np.arange(depth, min(self.context.depth_limit, max(depth, len(ends))) + 1)
