@@ -348,3 +348,24 @@ def test_one_outcome_with_too_many_cases_does_not_spoil_a_prediction():
     assert prediction.predicted_mean[16] == pytest.approx(0.5)
     assert prediction.summary_frame().loc[1, "upper_bound"] == np.inf
     assert "Knowledge" in prediction.reasons[1]
+
+
+@pytest.mark.parametrize(("kinds", "test"), [(None, "g2"), ({"x": "categorical"}, "auto")])
+def test_a_transformed_number_read_as_categories_is_set_in_the_datas_units(engine, kinds, test):
+    rng = np.random.default_rng(0)
+    x = rng.integers(3, size=900)
+    data = pd.DataFrame({"x": x, "y": rng.random(900) < 0.2 + 0.3 * x})
+    model = smc.CausalModel.from_formula("y ~ I(x + 1)", data, graph="y ~ x", kinds=kinds)
+    assert model.fit(test=test).predict(do={"x": 2})["y"] == pytest.approx(data.y[x == 2].mean())
+
+
+def test_members_that_happen_to_agree_give_the_largest_standard_error():
+    data = linear_data("x --> y")
+    do = {"x": data.x.mean()}
+    errors = [
+        smc.CausalModel(data, [edge]).fit().get_prediction(do=do).se_mean["y"]
+        for edge in [("x", "y"), ("y", "x")]
+    ]
+    for name in "a", "z":
+        res = smc.PC(data.rename(columns={"y": name})).fit()
+        assert res.get_prediction(do=do).se_mean[name] == pytest.approx(max(errors))

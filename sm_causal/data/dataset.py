@@ -131,7 +131,7 @@ class Dataset:
             if not variable.is_categorical:
                 levels, values[:, v] = np.unique(values[:, v], return_inverse=True)
                 labels = tuple(int(x) if x.is_integer() else x for x in levels.tolist())
-                variables[v] = Variable(variable.name, variable.term, "categorical", labels)
+                variables[v] = variable._replace(kind="categorical", levels=labels, further=())
         return replace(self, variables=tuple(variables), values=values, blocks={})
 
     def check_levels(self, *, identifiers: bool = True) -> None:

@@ -155,8 +155,7 @@ def _merged(typed: Variable, derived: Variable) -> Variable:
     if not typed.is_categorical:
         return derived._replace(kind="continuous", levels=())
     reference = typed.code(derived.levels[0]) if derived.levels else 0
-    terms = derived.terms if derived.is_categorical else None
-    return typed._replace(term=derived.term, reference=reference, terms=terms)
+    return typed._replace(term=derived.term, reference=reference, terms=derived.terms)
 
 
 def _usable_rows(

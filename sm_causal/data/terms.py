@@ -44,7 +44,9 @@ class Terms(PicklesFunctions):
         return design if np.ndim(values) else design[0]
 
     def level_at(self, value: float) -> Any:
-        """The level of a categorical factor at a value of the source column."""
+        """The level at a value of the source column. Numbers read as categories are their own."""
+        if self.chosen is not None:
+            return self.columns_at(value)[0].item()
         (factor,) = self.evaluated
         return factor.levels[factor.codes(self._at_new(np.array([value]))[:, 1:])[0]]
 

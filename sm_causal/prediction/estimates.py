@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -50,8 +51,8 @@ class Answer:
 
     @property
     def se(self) -> Floats:
-        """Its standard error, given the graph."""
-        return self._if_identified(self.estimates[0].se)
+        """Its standard error given the graph: the largest, if several formulas agree on it."""
+        return self._if_identified(reduce(np.maximum, (e.se for e in self.estimates)))
 
     @property
     def bounds(self) -> tuple[Floats, Floats]:
