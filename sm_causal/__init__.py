@@ -5,6 +5,7 @@ from sm_causal.exceptions import (
     CollinearityError,
     ExtrapolationWarning,
     MisfitWarning,
+    SeparationWarning,
     SparseTableWarning,
     TooLargeError,
 )
@@ -30,6 +31,7 @@ __all__ = [
     "Graph",
     "Knowledge",
     "MisfitWarning",
+    "SeparationWarning",
     "SparseTableWarning",
     "TooLargeError",
     "WermuthLauritzen",

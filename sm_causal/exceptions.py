@@ -12,7 +12,11 @@ class TooLargeError(ValueError):
 
 
 class SparseTableWarning(ModelWarning):
-    """A contingency table had too few rows for its cells."""
+    """A test had too few rows, or clusters, for what it was asked."""
+
+
+class SeparationWarning(ModelWarning):
+    """Regressors predicted a discrete response perfectly, or its regression did not converge."""
 
 
 class MisfitWarning(ModelWarning):

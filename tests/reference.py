@@ -118,3 +118,41 @@ def exact_counts(model, nobs=1e6):
 
 def family_probability(model, cells, v):
     return model.tables[v][tuple(cells[[*model.graph.parents(v), v]].to_numpy(int).T)]
+
+
+def panel(units=30, years=9, seed=0):
+    """An unbalanced panel with unit effects and unequal variances, sorted by unit and year."""
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame(product(range(units), range(2000, 2000 + years)), columns=["unit", "year"])
+    data = data[data.year < 2000 + years - data.unit % 3].reset_index(drop=True)
+    u, z, x, y = (rng.normal(size=(units, 4))[data.unit] + rng.normal(size=(len(data), 4))).T
+    x = x + 0.6 * z
+    y = 0.4 * x + 0.3 * z + y * (0.5 + np.abs(x) / 2)
+    data = data.assign(u=u, z=z + 10, x=x, y=y, w=rng.lognormal(0, 0.5, len(data)))
+    return data.assign(region=data.unit % 4, region_year=lambda d: d.region * 10_000 + d.year)
+
+
+COV_TYPES = ["nonrobust", "HC0", "HC1", "HC2", "HC3", "HAC", "HAC, uniform", "cluster"]
+COV_TYPES += ["cluster, uncorrected", "two-way", "hac-panel", "hac-panel, by time", "groupsum"]
+
+
+def cov_options(name, data):
+    """`cov_type` and `cov_kwds` for the rows of `panel`, which statsmodels takes too."""
+    unit, time = data.unit.to_numpy(), data.year.to_numpy() - 2000
+    cov_type, cov_kwds = {
+        "HAC": ("HAC", {"maxlags": 4}),
+        "HAC, uniform": ("HAC", {"maxlags": 1, "kernel": "uniform", "use_correction": True}),
+        "cluster": ("cluster", {"groups": unit}),
+        "cluster, uncorrected": (
+            "cluster",
+            {"groups": unit, "use_correction": False, "df_correction": False},
+        ),
+        "two-way": ("cluster", {"groups": np.column_stack([unit, time // 2 + 5 * (unit % 3)])}),
+        "hac-panel": ("hac-panel", {"groups": unit, "maxlags": 2}),
+        "hac-panel, by time": (
+            "hac-panel",
+            {"time": time, "maxlags": 3, "use_correction": "cluster"},
+        ),
+        "groupsum": ("hac-groupsum", {"time": time, "maxlags": 2}),
+    }.get(name, (name, None))
+    return {"cov_type": cov_type, "cov_kwds": cov_kwds}

@@ -62,9 +62,9 @@ def test_kinds(data):
     assert kinds == ["categorical", "ordinal", "continuous", "continuous"]
     model = smc.PC(frame, kinds={"a": "continuous", "c": "categorical"})
     assert [v.is_categorical for v in model.data.variables] == [False, True, True, False]
-    assert smc.PC(frame[["a", "c"]]).fit().test == "Fisher z"
+    assert smc.PC(frame[["c", "d"]]).fit().test == "Fisher z"
     assert smc.PC(frame[["a", "b"]]).fit().test == "G-square"
-    assert smc.PC(frame).fit().test == "Wilks' lambda"
+    assert smc.PC(frame[["a", "c"]]).fit().test == "Mixed regression"
 
 
 def test_missing_values(data):
@@ -108,7 +108,7 @@ def test_weights_stay_with_their_rows(data):
         (lambda d: d.cov(), {}, ValueError, "from_cov"),
         (lambda d: d[["a"]], {}, ValueError, "two variables"),
         (lambda d: d[:0], {}, ValueError, "At least 4"),
-        (lambda d: d.a, {}, TypeError, "DataFrame or a 2-D array"),
+        (lambda d: d.a, {}, TypeError, "DataFrame, a 2-D array"),
         (lambda d: np.zeros((5, 20001)), {}, smc.TooLargeError, "20,001 columns"),
         (lambda d: d, {"kinds": {"z": "ordinal"}}, KeyError, "'z'"),
         (lambda d: d, {"kinds": {"a": "binary"}}, ValueError, "'binary'"),

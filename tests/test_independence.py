@@ -67,7 +67,7 @@ def mixed():
 def test_a_block_is_tested_by_the_f_test_of_ols(mixed):
     full, small = (smf.ols(f"y ~ z + C(w){more}", mixed).fit() for more in (" + C(x)", ""))
     for ends in ("xy", "yx"):
-        result = smc.ci_test(mixed, *ends, ["z", "w"])
+        result = smc.ci_test(mixed, *ends, ["z", "w"], test="wilks")
         assert (result.statistic, result.pvalue, result.df) == pytest.approx(
             full.compare_f_test(small), rel=1e-8, abs=0
         )
@@ -77,11 +77,11 @@ def test_two_blocks_are_tested_as_in_manova(mixed):
     left, right = (pd.get_dummies(mixed[v], drop_first=True).to_numpy(float) for v in "xw")
     fit = MANOVA(left, np.column_stack([np.ones(400), mixed.z, right]))
     wilks = fit.mv_test([("w", np.eye(4)[2:])]).results["w"]["stat"].loc["Wilks' lambda"]
-    result = smc.ci_test(mixed, "x", "w", ["z"])
+    result = smc.ci_test(mixed, "x", "w", ["z"], test="wilks")
     assert (result.statistic, result.pvalue) == pytest.approx((wilks["F Value"], wilks["Pr > F"]))
 
 
-@pytest.mark.parametrize("test", ["fisherz", "wilks", "g2", "chi2"])
+@pytest.mark.parametrize("test", ["fisherz", "wilks", "g2", "chi2", "rank", "spline"])
 def test_counts_equal_repeated_rows(test):
     rng = np.random.default_rng(1)
     data = pd.DataFrame(rng.integers(3, size=(200, 3)), columns=list("abc"))
@@ -112,7 +112,7 @@ def test_a_failed_function_is_not_a_decision(mixed, returned):
         (("y", "Z"), {}, KeyError, "Did you mean 'z'"),
         (("y", "x"), {"test": "fisherz"}, ValueError, "'x' has several"),
         (("y", "z"), {"test": "t"}, ValueError, "test must be one of"),
-        (("y", "z"), {"cov_type": "HC3"}, ValueError, "cov_type"),
+        (("y", "z"), {"cov_type": "HC9"}, ValueError, "cov_type"),
     ],
 )
 def test_bad_questions(mixed, args, options, error, message):

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from reference import arrows, digraph, graph, linear_data
+from scipy.signal import lfilter
 
 import sm_causal as smc
 from sm_causal.independence.choice import choose_test
@@ -227,3 +228,47 @@ def test_a_singular_set_in_wide_mixed_data_is_no_decision(seed):
     _, test = choose_test(smc.PC(data).data, "auto")
     with pytest.raises(smc.CollinearityError, match="'c', 'i', 'y', 'gdp'"):
         test.strength(np.array([2]), np.array([3]), np.array([[0, 1]]))
+
+
+@every_search
+def test_too_few_shared_rows_are_never_independence(search):
+    data = noise(100, "abc")
+    data.loc[50:, "a"] = data.loc[:47, "b"] = np.nan
+    with pytest.warns(smc.SparseTableWarning, match="a - b.* cannot be tested"):
+        res = search(data, missing="pairwise").fit()
+    assert res.graph.edge("a", "b")
+    assert res.edges.set_index(["source", "target"]).loc[("a", "b"), "nobs"] == 2
+    assert res.fit_statistics.isna().all()
+    assert res.summary()
+    with pytest.raises(ValueError, match="cannot be tested"):
+        smc.ci_test(data, "a", "b", missing="pairwise")
+
+
+def rejected(res):
+    """The share of all pairs that are adjacent."""
+    size = len(res.graph.nodes)
+    return len(res.graph.edges) / (size * (size - 1) / 2)
+
+
+def test_independent_panel_series_are_independent_when_clustered():
+    shocks = np.random.default_rng(0).normal(size=(100, 40, 60))
+    data = lfilter([1], [1, -0.8], shocks, axis=1)[:, 30:].reshape(1000, 60)
+    model = smc.PC(data, entity=np.arange(1000) // 10)
+    assert 0.03 < rejected(model.fit(0.05, max_depth=0, cov_type="cluster")) < 0.07
+    assert rejected(model.fit(0.05, max_depth=0)) > 0.2
+
+
+def test_unit_effects_give_noise_no_edge_from_its_own_lag():
+    data = noise(545 * 8, "abc").assign(unit=lambda d: d.index // 8)
+    res = smc.PC(data, lags=1, entity="unit", absorb="unit").fit(0.01)
+    assert not res.graph.edges
+    within = smc.ci_test(
+        data.assign(lag=data.groupby("unit").a.shift()).dropna(), "a", "lag", absorb="unit"
+    )
+    assert within.statistic > 7**2
+
+
+def test_sampling_weights_are_not_precisions():
+    data, weights = noise(1000, range(60)), np.random.default_rng(1).lognormal(size=1000)
+    assert 0.03 < rejected(smc.PC(data, sampling_weights=weights).fit(0.05, max_depth=0)) < 0.07
+    assert rejected(smc.PC(data, var_weights=weights).fit(0.05, max_depth=0)) > 0.15

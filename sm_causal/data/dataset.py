@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from sm_causal._names import quoted
-from sm_causal._typing import Floats, Ints, Name
+from sm_causal._typing import Bools, Floats, Ints, Name
+from sm_causal.data import linear
+from sm_causal.data.absorption import Absorbed, FixedEffects, Regressors
+from sm_causal.data.checks import not_finite
 from sm_causal.data.counts import Counts
-from sm_causal.data.moments import Moments, collinear_columns, duplicate_columns
+from sm_causal.data.moments import Moments
+from sm_causal.data.nickell import Correction, Feedback
+from sm_causal.data.products import Products
+from sm_causal.data.sampling import Sampling
+from sm_causal.data.sandwich import CovType, Sandwich
 from sm_causal.data.variables import Variable
+from sm_causal.data.window import Window
 from sm_causal.exceptions import CollinearityError, TooLargeError
 
 MAX_VARIABLES = 20_000
-MAX_LEVELS = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +34,7 @@ class Dataset:
     variables: tuple[Variable, ...]
     values: Floats | None = None
     """Rows by variables: the value on the scale of the variable's term, or the level's code."""
-    weights: Floats | None = None
+    sampling: Sampling = field(default_factory=Sampling)
     blocks: dict[int, Floats] = field(default_factory=dict)
     """For a transformed variable, its value in the data's units and then its further columns."""
     given_moments: Moments | None = None
@@ -35,6 +43,14 @@ class Dataset:
     interactions: tuple[str, ...] = ()
     dropped: int = 0
     """How many rows were left out for missing values."""
+    has_gaps: bool = False
+    """Whether `values` may hold NaN, for pairwise deletion."""
+    source: pd.DataFrame | None = None
+    """The frame as given, for `cov_kwds` to be aligned with."""
+    cov_type: CovType | None = None
+    window: Window | None = None
+    feedback: Feedback | None = None
+    lost_to_lags: int = 0
 
     @cached_property
     def names(self) -> tuple[Name, ...]:
@@ -57,13 +73,27 @@ class Dataset:
         if self.values is None:
             nobs = self.given_moments.nobs if self.given_moments else 0
         else:
-            nobs = len(self.values) if self.weights is None else float(self.weights.sum())
+            counts = self.sampling.freq_weights
+            nobs = len(self.values) if counts is None else float(counts.sum())
         return int(nobs) if nobs == int(nobs) and nobs < 2**53 else nobs
 
     @cached_property
     def is_categorical(self) -> bool:
         """Whether every variable has levels."""
         return all(variable.is_categorical for variable in self.variables)
+
+    @property
+    def is_tabular(self) -> bool:
+        """Whether the cell counts of categorical variables are all that the data have to tell."""
+        sampling = self.sampling
+        plain = not (sampling.is_reweighted or sampling.is_partialled or self.cov_type)
+        return self.is_categorical and plain
+
+    @cached_property
+    def observed(self) -> dict[int, Bools]:
+        """For each variable with missing values, the rows in which it has one."""
+        gapped = not_finite(self.rows).tolist() if self.has_gaps else []
+        return {v: ~np.isnan(self.rows[:, v]) for v in gapped}
 
     @cached_property
     def offsets(self) -> Ints:
@@ -90,71 +120,82 @@ class Dataset:
         """A continuous variable's values before any transformation by a formula."""
         return self.blocks[v][:, 0] if v in self.blocks else self.rows[:, v]
 
+    def design(self, nodes: Iterable[int] | None = None) -> Floats:
+        """The design columns of some variables, or of all. They must not be written to."""
+        if nodes is None and not (self.blocks or any(v.is_categorical for v in self.variables)):
+            return self.rows
+        parts = [np.empty((0, len(self.rows)))]
+        for v in range(len(self.variables)) if nodes is None else nodes:
+            variable, column = self.variables[v], self.rows[None, :, v]
+            is_level = variable.is_categorical
+            parts.append(column == np.c_[variable.contrasted] if is_level else column)
+            if v in self.blocks:
+                parts.append(self.blocks[v][:, 1:].T)
+        return np.vstack(parts, dtype=float).T
+
+    @cached_property
+    def row_weights(self) -> Floats:
+        """Each row's weight, of all kinds together. They sum to `nobs`."""
+        weights = self.sampling.weights
+        return np.ones(len(self.rows)) if weights is None else weights
+
+    @cached_property
+    def absorbed(self) -> Absorbed | None:
+        """The regressors that are in every equation, if there are any besides the intercept."""
+        if self.sampling.absorb is not None:
+            return FixedEffects(self.sampling.absorb, self.sampling.weights)
+        return None if self.sampling.regressors is None else Regressors(self.sampling.regressors)
+
+    @property
+    def effective_nobs(self) -> float:
+        """The observations that are left when the absorbed regressors have had theirs."""
+        return self.nobs if self.absorbed is None else self.nobs - self.absorbed.rank + 1
+
     @cached_property
     def moments(self) -> Moments:
-        """The moments of the design columns, which are checked for linear dependence.
-
-        With more columns than rows some dependence is certain, so only pairs are checked.
-        """
+        """The moments of the design columns."""
         check_width(int(self.offsets[-1]))
-        moments = self.given_moments or Moments.of_rows(self._design(), self.weights)
-        if (extreme := np.flatnonzero(~((moments.sd > 1e-70) & (moments.sd < 1e70)))).size:
-            labels = quoted(self.labels[c] for c in extreme)
-            raise ValueError(f"The standard deviation of {labels} is not from 1e-70 to 1e70.")
-        wide = len(moments.corr) >= moments.nobs
-        columns = (duplicate_columns if wide else collinear_columns)(moments.corr)
-        if columns.size:
-            raise self.collinearity(np.searchsorted(self.offsets, columns, side="right") - 1)
-        return moments
+        return linear.moments(self)
+
+    @cached_property
+    def unit_rows(self) -> tuple[Floats, Floats, Floats]:
+        """See `linear.unit_rows`."""
+        return linear.unit_rows(self)
+
+    @cached_property
+    def correction(self) -> Correction:
+        """The correction for Nickell bias, where there is `feedback`."""
+        return linear.correction(self)
+
+    @cached_property
+    def sandwich(self) -> Sandwich | None:
+        """The robust covariance, if there is one."""
+        if self.cov_type is None:
+            return None
+        # Clusters that hold whole units have already paid for the units' effects.
+        is_by_unit = self.feedback is not None and self.cov_type.name == "cluster"
+        nobs = self.effective_nobs if is_by_unit else self.nobs
+        return Sandwich(self.cov_type, len(self.rows), nobs, self.sampling.freq_weights)
+
+    @cached_property
+    def products(self) -> Products:
+        """The scores of linear regressions, by cell of the sandwich."""
+        return linear.products(self)
 
     @cached_property
     def counts(self) -> Counts:
         """The cell counts of categorical variables."""
         sizes = np.array([len(variable.levels) for variable in self.variables])
-        weights = np.ones(len(self.rows)) if self.weights is None else self.weights
-        return Counts(self.rows.T.astype(np.int16, order="C"), sizes, weights).collapsed()
+        return Counts(self.rows.T.astype(np.int16, order="C"), sizes, self.row_weights).collapsed()
 
     def collinearity(self, nodes: Iterable[int]) -> CollinearityError:
         """The error that names these variables as linearly dependent."""
         names = quoted(self.names[v] for v in sorted(set(nodes)))
+        net = " and of what is absorbed" if self.sampling.is_partialled else ""
         return CollinearityError(
             f"The variables {names} are collinear: one is, to rounding, a linear function of the "
-            "others, so independence cannot be tested. Drop one of them."
+            f"others{net}, so independence cannot be tested. Drop one of them."
         )
-
-    def as_categorical(self) -> Dataset:
-        """The same rows with each continuous variable's distinct values as its levels."""
-        if self.is_categorical:
-            return self
-        values, variables = self.rows.copy(), list(self.variables)
-        for v, variable in enumerate(variables):
-            if not variable.is_categorical:
-                levels, values[:, v] = np.unique(values[:, v], return_inverse=True)
-                labels = tuple(int(x) if x.is_integer() else x for x in levels.tolist())
-                variables[v] = variable._replace(kind="categorical", levels=labels, further=())
-        return replace(self, variables=tuple(variables), values=values, blocks={})
-
-    def check_levels(self, *, identifiers: bool = True) -> None:
-        """Refuse categorical variables with so many levels that they only label rows."""
-        most = min(MAX_LEVELS, max(self.nobs / 2, 10)) if identifiers else np.iinfo(np.int16).max
-        if many := [variable for variable in self.variables if len(variable.levels) > most]:
-            raise ValueError(
-                f"{quoted(variable.name for variable in many)} would be categorical with "
-                f"{len(many[0].levels):,} levels in {self.nobs:,} rows, such as "
-                f"{quoted(many[0].levels[:2])}. Drop an identifier, group rare levels, or convert "
-                "numbers stored as text with pandas.to_numeric."
-            )
-
-    def _design(self) -> Floats:
-        if not self.blocks and not any(variable.is_categorical for variable in self.variables):
-            return self.rows
-        parts = []
-        for v, variable in enumerate(self.variables):
-            column = self.rows[:, [v]]
-            parts.append(column == variable.contrasted if variable.is_categorical else column)
-            if v in self.blocks:
-                parts.append(self.blocks[v][:, 1:])
-        return np.hstack(parts, dtype=float)
 
 
 def check_width(columns: int) -> None:

@@ -17,6 +17,8 @@ from sm_causal._typing import Floats, Name
 from sm_causal.data.dataset import Dataset
 from sm_causal.data.engines import Engine, Evaluated, current_engine
 from sm_causal.data.frames import Derived, read_frame
+from sm_causal.data.options import Options
+from sm_causal.data.sampling import Sampling
 from sm_causal.data.terms import Terms
 from sm_causal.data.variables import Variable
 
@@ -46,13 +48,7 @@ class Formula(PicklesFunctions):
         words = set(re.findall(r"\w+", text)).difference(columns)
         return cls(text, current_engine(), {word: scope[word] for word in words if word in scope})
 
-    def read(
-        self,
-        frame: pd.DataFrame,
-        weights: Floats | None,
-        missing: str,
-        kinds: Mapping[Name, str] | None,
-    ) -> Dataset:
+    def read(self, frame: pd.DataFrame, sampling: Sampling, options: Options) -> Dataset:
         """Evaluate the formula on a frame."""
         frame = frame.reset_index(drop=True)
         outcome, nodes, interactions = self._nodes(frame.columns)
@@ -66,7 +62,7 @@ class Formula(PicklesFunctions):
                 derived[name] = Derived(Variable(name, factors[0].code))
             else:
                 columns[name], derived[name] = self._compute(name, factors, frame)
-        dataset = read_frame(pd.DataFrame(columns, copy=False), weights, missing, kinds, derived)
+        dataset = read_frame(pd.DataFrame(columns, copy=False), sampling, options, derived)
         return replace(dataset, outcome=outcome, interactions=tuple(interactions))
 
     def _nodes(self, columns: pd.Index) -> tuple[str | None, dict[str, list[_Factor]], list[str]]:
@@ -94,7 +90,7 @@ class Formula(PicklesFunctions):
         if outcome and any(factors[code] in nodes[outcome] for term in right for code in term):
             raise ValueError(
                 f"{outcome!r} is on both sides of the formula. To use a lag or a transformation "
-                "of it as another variable, make that a column of its own."
+                "of it as another variable, pass lags= or make that a column of its own."
             )
         return outcome, nodes, interactions
 

@@ -16,7 +16,10 @@ SINGULAR_PIVOT = SINGULAR / 10
 
 @dataclass(frozen=True)
 class Moments:
-    """Maximum likelihood moments, so variances have the divisor `nobs`."""
+    """Maximum likelihood moments, so variances have the divisor `nobs`.
+
+    Net of fixed effects, `nobs` is less by their number, which makes the usual formulas hold.
+    """
 
     mean: Floats
     sd: Floats
@@ -24,17 +27,11 @@ class Moments:
     nobs: float
 
     @classmethod
-    def of_rows(cls, design: Floats, weights: Floats | None) -> "Moments":
-        """The moments of a design matrix whose rows have these counts."""
-        nobs = len(design) if weights is None else weights.sum()
-        mean = design.mean(axis=0) if weights is None else weights @ design / nobs
-        centered = design - mean
-        if weights is not None:
-            centered *= np.sqrt(weights)[:, None]
+    def of_gram(cls, mean: Floats, gram: Floats, nobs: float) -> "Moments":
+        """From the cross products of the centred columns, which are overwritten."""
         with np.errstate(all="ignore"):
-            corr = centered.T @ centered
-            norms = np.sqrt(corr.diagonal())
-            return cls(mean, norms / np.sqrt(nobs), standardize(corr, norms), float(nobs))
+            norms = np.sqrt(gram.diagonal())
+            return cls(mean, norms / np.sqrt(nobs), standardize(gram, norms), float(nobs))
 
     def select(self, columns: Sequence[int]) -> "Moments":
         """The moments of some columns."""

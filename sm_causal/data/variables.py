@@ -8,7 +8,7 @@ from sm_causal._names import quoted
 from sm_causal._typing import Floats, Name
 from sm_causal.data.terms import Terms
 
-KINDS = ("continuous", "categorical", "ordinal")
+KINDS = ("continuous", "categorical", "ordinal", "count")
 
 
 class Variable(NamedTuple):
@@ -29,7 +29,7 @@ class Variable(NamedTuple):
     @property
     def is_categorical(self) -> bool:
         """Whether it has levels, ordered or not."""
-        return self.kind != "continuous"
+        return self.kind in ("categorical", "ordinal")
 
     @property
     def contrasted(self) -> list[int]:
@@ -54,3 +54,14 @@ class Variable(NamedTuple):
                 f"{self.name!r} has no level {level!r}. Its levels are {quoted(self.levels)}."
             )
         return self.levels.index(level)
+
+
+def without_unused_levels(variable: Variable, codes: Floats) -> tuple[Variable, Floats]:
+    """The variable with only the levels that occur, and the codes renumbered to match."""
+    size = len(variable.levels)
+    whole = np.nan_to_num(codes, nan=size).astype(np.intp)
+    used = np.bincount(whole, minlength=size)[:size] > 0
+    renumbered = np.append(np.cumsum(used) - 1.0, np.nan)
+    levels = tuple(level for level, occurs in zip(variable.levels, used, strict=True) if occurs)
+    reference = int(renumbered[variable.reference]) if used[variable.reference :][:1].any() else 0
+    return variable._replace(levels=levels, reference=reference), renumbered[whole]

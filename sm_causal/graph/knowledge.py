@@ -25,11 +25,14 @@ class Constraints:
     required: Ints
     """Rows of (cause, effect)."""
     tier: Ints
+    past: Bools
+    """Nodes that are taken as given. Nothing is asked about a pair of them."""
 
     @property
     def total_order(self) -> bool:
-        """Whether every node has a tier to itself."""
-        return UNTIERED not in self.tier and len(set(self.tier.tolist())) == len(self.tier)
+        """Whether every node that is not in the past has a tier to itself."""
+        tiers = self.tier[~self.past].tolist()
+        return UNTIERED not in tiers and len(set(tiers)) == len(tiers)
 
 
 class Knowledge:
@@ -109,7 +112,7 @@ class Knowledge:
             tier[node[members]] = t
         forbidden[:, node[self._exogenous]] = True
         forbidden[node[self._forbidden[:, 0]], node[self._forbidden[:, 1]]] = True
-        return Constraints(forbidden, node[self._required], tier)
+        return Constraints(forbidden, node[self._required], tier, np.zeros(len(tier), bool))
 
     def _number(self, names: Iterable[Name]) -> Ints:
         names, index = list(names), self._index

@@ -1,12 +1,13 @@
 """What a search asks of a test."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Set
 from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
 
-from sm_causal._typing import Bools, Floats, Ints
+from sm_causal._typing import Bools, Floats, Ints, Name
 
 _UNDERFLOW = 40.0
 
@@ -26,6 +27,25 @@ class Outcomes(NamedTuple):
         absent = np.full(len(pvalue), np.nan)
         return cls(absent, absent, pvalue, np.ones(len(pvalue), dtype=bool))
 
+    @classmethod
+    def undecided(cls, size: int) -> "Outcomes":
+        """The outcomes of tests that could not be run."""
+        statistic, df, pvalue = np.full((3, size), np.nan)
+        return cls(statistic, df, pvalue, np.zeros(size, dtype=bool))
+
+    @classmethod
+    def partly(cls, wanted: Bools, run: Callable[..., "Outcomes"], *questions: Ints) -> "Outcomes":
+        """Run the wanted questions, and leave the others undecided."""
+        found = cls.undecided(len(wanted))
+        if wanted.any():
+            for whole, part in zip(found, run(*(a[wanted] for a in questions)), strict=True):
+                whole[wanted] = part
+        return found
+
+    def where(self, condition: Bools, other: "Outcomes") -> "Outcomes":
+        """These outcomes, with the others in their place where the condition holds."""
+        return Outcomes(*(np.where(condition, b, a) for a, b in zip(self, other, strict=True)))
+
 
 class IndependenceTest(ABC):
     """Tests whether `x[i]` is independent of `y[i]` given the nodes in row `given[i]`.
@@ -42,6 +62,8 @@ class IndependenceTest(ABC):
     """How many tests take minutes. A search that needs more is refused."""
     batch: int = 1
     """How many tests cost about as much as the call that asks for them."""
+    separated: Set[Name] = frozenset()
+    """The responses of the regressions so far that had no finite estimate."""
 
     @abstractmethod
     def outcomes(self, x: Ints, y: Ints, given: Ints) -> Outcomes:

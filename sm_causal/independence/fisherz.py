@@ -19,13 +19,12 @@ class FisherZ(IndependenceTest):
     batch = 1024
 
     def __init__(self, data: Dataset) -> None:
-        self.data = data
-        self.corr = data.moments.corr
-        self.max_depth = int(data.nobs) - 4
+        self.data, self.corr, self.nobs = data, data.moments.corr, data.moments.nobs
+        self.max_depth = int(self.nobs) - 4
 
     def outcomes(self, x: Ints, y: Ints, given: Ints) -> Outcomes:
         z = self._z(x, y, given)
-        df = np.full(len(z), self.data.nobs - given.shape[1] - 3.0)
+        df = np.full(len(z), self.nobs - given.shape[1] - 3.0)
         return Outcomes(z, df, 2 * ndtr(-np.abs(z)), np.ones(len(z), dtype=bool))
 
     def strength(self, x: Ints, y: Ints, given: Ints) -> Floats:
@@ -41,9 +40,9 @@ class FisherZ(IndependenceTest):
         if depth > self.max_depth:
             raise ValueError(
                 f"Conditioning on {depth} variables needs at least {depth + 4} observations, and "
-                f"there are {self.data.nobs}."
+                f"there are {self.nobs:g}."
             )
-        return float(np.sqrt(self.data.nobs - depth - 3))
+        return float(np.sqrt(self.nobs - depth - 3))
 
     def _z(self, x: Ints, y: Ints, given: Ints) -> Floats:
         scale, odds = self._scale(given.shape[1]), np.empty(len(x))

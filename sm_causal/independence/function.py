@@ -24,10 +24,10 @@ class FunctionTest(IndependenceTest):
     assumes = "The assumptions of the user's test hold."
 
     def __init__(self, data: Dataset, function: TestFunction) -> None:
-        if data.weights is not None:
+        if data.sampling.weights is not None or data.sampling.absorb is not None or data.cov_type:
             raise ValueError(
-                "A test function cannot honour freq_weights. Repeat each row as often as its "
-                "count, or use one of the built-in tests."
+                "A test function cannot honour freq_weights, other weights, absorb or cov_type. "
+                "Use one of the built-in tests, or apply them in the function."
             )
         self.name = getattr(function, "__name__", "function")
         self.function = function
@@ -35,7 +35,8 @@ class FunctionTest(IndependenceTest):
         self.frame = pd.DataFrame(data.rows, columns=pd.Index(data.names, tupleize_cols=False))
         for v, variable in enumerate(data.variables):
             if variable.is_categorical:
-                codes, ordered = data.rows[:, v].astype(int), variable.kind == "ordinal"
+                codes = np.nan_to_num(data.rows[:, v], nan=-1).astype(int)
+                ordered = variable.kind == "ordinal"
                 self.frame.isetitem(v, pd.Categorical.from_codes(codes, variable.levels, ordered))
         self.known: dict[tuple[Name, ...], float] = {}
 

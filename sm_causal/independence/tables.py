@@ -20,11 +20,11 @@ class TableTest(IndependenceTest):
     determine would look independent of everything.
     """
 
+    name = "G-square"
+    pearson = False
     assumes = "Rows are independent draws from one multinomial distribution."
 
-    def __init__(self, data: Dataset, pearson: bool) -> None:
-        self.name = "Pearson chi-square" if pearson else "G-square"
-        self.pearson = pearson
+    def __init__(self, data: Dataset) -> None:
         self.counts = data.counts
         self.budget = 1e11 / (len(self.counts.weights) + 200)
 
@@ -44,6 +44,13 @@ class TableTest(IndependenceTest):
         pvalue = np.where(df > 0, chdtrc(np.maximum(df, 1), statistic), 1.0)
         reliable = (nobs >= ROWS_PER_CELL * size) & (unusual >= ROWS_PER_CELL)
         return Outcomes(statistic, df, pvalue, reliable)
+
+
+class PearsonTest(TableTest):
+    """The same with Pearson's statistic."""
+
+    name = "Pearson chi-square"
+    pearson = True
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

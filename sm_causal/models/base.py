@@ -14,6 +14,7 @@ from sm_causal._typing import Name
 from sm_causal.data.dataset import Dataset
 from sm_causal.data.formula import Formula
 from sm_causal.data.frames import as_frame
+from sm_causal.data.innovations import is_var
 from sm_causal.data.reader import Reader
 from sm_causal.graph.knowledge import Knowledge
 from sm_causal.results.causal import CausalResults
@@ -26,8 +27,9 @@ class GraphModel(ABC):
     knowledge: Knowledge = Knowledge()
     uncorrelated: Collection[Name] = ()
     """Parentless variables that covary with nothing, whatever `fit_sem` is asked."""
+    var: Any = None
+    """The fitted VAR, if the variables are its innovations."""
     _reader: Reader = Reader()
-    _weights_column: Name | None = None
 
     @abstractmethod
     def fit(self, *args: Any, **kwargs: Any) -> CausalResults:
@@ -43,20 +45,22 @@ class GraphModel(ABC):
         """The outcome that a formula marks."""
         return self.data.outcome
 
-    def with_data(self, data: Any, *, freq_weights: Any = None) -> Self:
-        """The same model of other rows."""
-        if freq_weights is None and self.data.weights is not None:
-            if self._weights_column is None:
-                raise ValueError("The model has freq_weights, so the new rows need them too.")
-            freq_weights = self._weights_column
+    def with_data(self, data: Any, **by_row: Any) -> Self:
+        """The same model of other rows.
+
+        Weights, `absorb`, `entity` and `time` carry over if they were columns of the data, and
+        must be given anew if they were arrays.
+        """
+        window = self.data.window
+        names = tuple(n for v, n in enumerate(self.data.names) if not (window and window.lag(v)))
+        options = self._reader.options.for_other_rows(as_frame(data), by_row)
         model = copy.copy(self)
-        model._read(replace(self._reader, only=self.data.names), data, freq_weights)
+        model._read(replace(self._reader, options=options, only=names), data)
         return model
 
-    def _read(self, reader: Reader, data: Any, freq_weights: Any, subset: Any = None) -> None:
-        self._reader = replace(reader, kinds=None if reader.kinds is None else dict(reader.kinds))
-        self._weights_column = freq_weights if isinstance(freq_weights, str | int) else None
-        self.data = reader.read(data, freq_weights, subset)
+    def _read(self, reader: Reader, data: Any, subset: Any = None) -> None:
+        self._reader, self.var = reader, data if is_var(data) else None
+        self.data = reader.read(data, subset)
 
 
 def capture_formula(formula: str, data: Any, eval_env: int | Mapping[str, Any]) -> Formula:

@@ -5,12 +5,20 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, Self
 
-from sm_causal._names import quoted
-from sm_causal._typing import Name
+import numpy as np
+
+from sm_causal._names import locate, quoted
+from sm_causal.data.cov_options import with_covariance
 from sm_causal.data.covariance import read_covariance
+from sm_causal.data.frames import as_frame
+from sm_causal.data.lags import without_lag
+from sm_causal.data.options import Options
 from sm_causal.data.reader import Reader
+from sm_causal.data.window import Window
 from sm_causal.graph.graph import Graph
 from sm_causal.graph.lavaan import parse_path_model
+from sm_causal.graph.pdag import PDAG, triple
+from sm_causal.graph.time_order import check_forward, latest
 from sm_causal.independence.choice import choose_test
 from sm_causal.independence.function import TestFunction
 from sm_causal.models.base import GraphModel, capture_formula
@@ -28,8 +36,8 @@ class CausalModel(GraphModel):
         Columns that are not in the graph are ignored.
     graph : Graph, list of edges, or lavaan text
         A DAG or a pattern on measured variables.
-    missing, kinds, freq_weights
-        As for `PC`.
+    missing, kinds, freq_weights, var_weights, sampling_weights, absorb, lags, entity, time
+        As for `PC`. With `lags`, the graph may use names such as ``L1.x``.
 
     Examples
     --------
@@ -40,17 +48,11 @@ class CausalModel(GraphModel):
     -21.51
     """
 
-    def __init__(
-        self,
-        data: Any,
-        graph: Any,
-        *,
-        missing: str = "raise",
-        kinds: dict[Name, str] | None = None,
-        freq_weights: Any = None,
-    ) -> None:
+    def __init__(self, data: Any, graph: Any, **options: Any) -> None:
         self._take(graph)
-        self._read(Reader(missing, kinds, only=self.graph.nodes), data, freq_weights)
+        read = Options(**options)
+        names = (without_lag(name, read.lags, as_frame(data).columns) for name in self.graph.nodes)
+        self._read(Reader(read, only=tuple(dict.fromkeys(names))), data)
 
     @classmethod
     def from_formula(
@@ -61,16 +63,17 @@ class CausalModel(GraphModel):
         *,
         graph: Any,
         missing: str = "drop",
-        kinds: dict[Name, str] | None = None,
-        freq_weights: Any = None,
         eval_env: int | Mapping[str, Any] = 0,
+        **options: Any,
     ) -> Self:
         """The graph on the variables of a formula, which gives each variable's terms."""
         model = cls.__new__(cls)
         model._take(graph)
-        reader = Reader(missing, kinds, capture_formula(formula, data, eval_env))
-        model._read(reader, data, freq_weights, subset)
-        if odd := set(model.graph.nodes) ^ set(model.data.names):
+        reader = Reader(Options(missing, **options), capture_formula(formula, data, eval_env))
+        model._read(reader, data, subset)
+        window, names = model.data.window, model.data.names
+        lagged = {name for v, name in enumerate(names) if window and window.lag(v)}
+        if odd := (set(model.graph.nodes) ^ set(names)) - lagged:
             raise ValueError(
                 f"{quoted(sorted(odd, key=str))} must be in the formula and the graph."
             )
@@ -84,14 +87,38 @@ class CausalModel(GraphModel):
         model.data = read_covariance(cov, nobs, means, model.graph.nodes)
         return model
 
-    def fit(self, *, test: str | TestFunction = "auto") -> CausalResults:
+    def fit(
+        self,
+        *,
+        test: str | TestFunction = "auto",
+        cov_type: str = "nonrobust",
+        cov_kwds: Mapping[str, Any] | None = None,
+    ) -> CausalResults:
         """The results. `test` gives the evidence in `edges` and `sepsets`, and changes no edge."""
-        data, decider = choose_test(self.data, test)
-        g = self.graph.in_order(data.names).to_pdag()
+        data, decider = choose_test(with_covariance(self.data, cov_type, cov_kwds), test)
+        g = self._into_the_present(data.window) if data.window else None
+        g = g or self.graph.in_order(data.names).to_pdag()
         findings = Findings(g, basis=dict.fromkeys(g.arrows(), "given"))
-        return CausalResults(
-            self, Grounds(data, decider, findings), self.graph.kind, {"test": test}
-        )
+        if data.window:
+            findings = findings.repeated(data.window.earlier, data.window.past)
+        options = {"test": test, "cov_type": cov_type, "cov_kwds": cov_kwds}
+        return CausalResults(self, Grounds(data, decider, findings), self.graph.kind, options)
+
+    def _into_the_present(self, window: Window) -> PDAG:
+        """The latest copy of each edge of the graph."""
+        names, graph = self.data.names, self.graph
+        locate(graph.nodes, self.data.index, "the model")
+        found: dict[str, set[tuple[int, ...]]] = {"-->": set(), "---": set()}
+        for u, mark, v in graph.edges:
+            ends = latest(np.array([locate([u, v], self.data.index)]), window.earlier)
+            check_forward(
+                np.vstack([ends, ends[:, ::-1]]) if mark == "---" else ends, window.past, names
+            )
+            found[mark].add(tuple(ends[0].tolist()))
+        edges = [(u, mark, v) for mark, pairs in found.items() for u, v in sorted(pairs)]
+        open_triples = (locate(t, self.data.index) for t in graph.ambiguous)
+        ambiguous = [triple(a, b, c) for a, b, c in open_triples if not window.past[b]]
+        return Graph(names, edges, graph.kind, ambiguous=ambiguous).to_pdag()
 
     def _take(self, graph: Any) -> None:
         if isinstance(graph, str):

@@ -14,21 +14,23 @@ from statsmodels.tools.sm_exceptions import SpecificationWarning
 
 from sm_causal._names import check_choice
 from sm_causal._typing import Name
+from sm_causal.data.cov_options import with_covariance
 from sm_causal.data.covariance import read_covariance
 from sm_causal.data.dataset import Dataset
+from sm_causal.data.options import Options
 from sm_causal.data.reader import Reader
 from sm_causal.data.variables import Variable
-from sm_causal.exceptions import SparseTableWarning
 from sm_causal.graph.graph import Graph
-from sm_causal.graph.knowledge import Knowledge
+from sm_causal.graph.knowledge import Constraints, Knowledge
+from sm_causal.graph.time_order import over_time
 from sm_causal.independence.base import IndependenceTest
 from sm_causal.independence.choice import choose_test
 from sm_causal.independence.function import TestFunction
 from sm_causal.independence.oracle import Oracle
+from sm_causal.models.alerts import warn_of_separation, warn_of_untested_edges
 from sm_causal.models.base import GraphModel, capture_formula
 from sm_causal.results.causal import CausalResults
 from sm_causal.results.evidence import Grounds
-from sm_causal.results.wording import counted, listed
 from sm_causal.search.context import Context
 from sm_causal.search.findings import Findings
 
@@ -38,15 +40,23 @@ class ConstraintSearch(GraphModel):
 
     Parameters
     ----------
-    data : DataFrame or 2-D array
+    data : DataFrame, 2-D array or fitted VAR
         Numbers are continuous. Booleans, strings and categories are categorical. An array's
-        columns are named ``x1``, ``x2``, ...
+        columns are named ``x1``, ``x2``, ... Of a VAR, the innovations are searched.
     knowledge : Knowledge, optional
-    missing : {"raise", "drop"}
+    missing : {"raise", "drop", "pairwise"}
+        Under "pairwise", each test uses the rows in which its own variables are observed.
     kinds : dict, optional
-        "continuous", "categorical" or "ordinal" for the columns whose dtype would mislead.
-    freq_weights : column name or array, optional
-        How many observations each row stands for.
+        "continuous", "categorical", "ordinal" or "count" for the columns whose dtype would mislead.
+    freq_weights, var_weights, sampling_weights : column name or array, optional
+        How many observations each row stands for, its precision, or its inverse probability of
+        being sampled. Sampling weights always bring a sandwich covariance.
+    absorb : column names or arrays, optional
+        One or more sets of fixed effects, which are in every regression.
+    lags : int
+        How many earlier periods to add as variables, named ``L1.x``, ``L2.x``, ...
+    entity, time : column name or array, optional
+        Each row's unit and period, for lags and as the defaults of `cov_kwds`.
     """
 
     _lacks: ClassVar[tuple[str, ...]] = ()
@@ -61,8 +71,15 @@ class ConstraintSearch(GraphModel):
         missing: str = "raise",
         kinds: dict[Name, str] | None = None,
         freq_weights: Any = None,
+        var_weights: Any = None,
+        sampling_weights: Any = None,
+        absorb: Any = None,
+        lags: int = 0,
+        entity: Any = None,
+        time: Any = None,
     ) -> None:
-        self._read(Reader(missing, kinds), data, freq_weights)
+        weights = freq_weights, var_weights, sampling_weights
+        self._read(Reader(Options(missing, kinds, *weights, absorb, lags, entity, time)), data)
         self._know(knowledge)
 
     @classmethod
@@ -74,19 +91,19 @@ class ConstraintSearch(GraphModel):
         *,
         knowledge: Knowledge | None = None,
         missing: str = "drop",
-        kinds: dict[Name, str] | None = None,
-        freq_weights: Any = None,
         eval_env: int | Mapping[str, Any] = 0,
+        **options: Any,
     ) -> Self:
         """A search among the variables of a formula.
 
         The left side marks the outcome for reports and constrains nothing. It may be empty.
         Terms that are built from one column are one node, named after the column. `eval_env` is
         a mapping of the other names that the formula uses, or how many calls up to find them.
+        The other options are those of the constructor.
         """
         model = cls.__new__(cls)
-        reader = Reader(missing, kinds, capture_formula(formula, data, eval_env))
-        model._read(reader, data, freq_weights, subset)
+        reader = Reader(Options(missing, **options), capture_formula(formula, data, eval_env))
+        model._read(reader, data, subset)
         return model._know(knowledge)
 
     @classmethod
@@ -125,7 +142,7 @@ class ConstraintSearch(GraphModel):
         *,
         test: str | TestFunction = "auto",
         cov_type: str = "nonrobust",
-        cov_kwds: None = None,
+        cov_kwds: Mapping[str, Any] | None = None,
         max_depth: int | None = None,
         colliders: str = "max-p",
         pc_star: bool = False,
@@ -139,10 +156,14 @@ class ConstraintSearch(GraphModel):
         alpha : float, optional
             The level of each test. The default is 0.05 up to 20 variables. Beyond, it is 9.5
             over the number of pairs, so that no more false edges are expected than at 20.
-        test : {"auto", "fisherz", "wilks", "g2", "chi2"} or function
-            "auto" is "g2" if every variable is categorical, else "fisherz" if each has one design
-            column, else "wilks". A function takes `(data, x, y, given)` and returns a p-value.
-        cov_type : {"nonrobust"}
+        test : {"auto", "fisherz", "wilks", "wald", "g2", "chi2", "rank", "spline"} or function
+            "auto" is the regression or table test that suits the kinds of the variables and the
+            covariance type. "rank" ignores increasing transformations, and "spline" allows
+            nonlinear relations. A function takes `(data, x, y, given)` and returns a p-value.
+        cov_type : {"nonrobust", "HC0" to "HC3", "HAC", "cluster", "hac-panel", "hac-groupsum"}
+        cov_kwds : dict, optional
+            As in statsmodels. `groups` and `time` may also be names of columns. They apply to the
+            tests and to every estimate from the results.
         max_depth : int, optional
             The largest number of variables to condition on.
         colliders : {"max-p", "conservative"}
@@ -157,17 +178,17 @@ class ConstraintSearch(GraphModel):
         """
         alpha = default_alpha(len(self.data.names)) if alpha is None else alpha
         self._check_options(alpha, max_depth, colliders, pc_star)
-        check_covariance_type(cov_type, cov_kwds)
-        if self._oracle and self.data.is_empty:
+        data = with_covariance(self.data, cov_type, cov_kwds)
+        if self._oracle and data.is_empty:
             check_choice("With an oracle, test", test, ["auto"])
-            data, decider = self.data, cast(IndependenceTest, self._oracle)
+            decider = cast(IndependenceTest, self._oracle)
         else:
-            data, decider = choose_test(self.data, test)
+            data, decider = choose_test(data, test)
         with _progress(type(self).__name__, progress) as report:
             context = Context(
                 decider,
                 data.names,
-                self.knowledge.constraints(data.index),
+                self._constraints(),
                 alpha,
                 max_depth=max_depth,
                 conservative=colliders == "conservative",
@@ -176,17 +197,27 @@ class ConstraintSearch(GraphModel):
                 report=report,
             )
             findings = self._search(context)
-        options = {"alpha": alpha, "test": test, "max_depth": max_depth}
-        options |= {"colliders": colliders, "pc_star": pc_star}
+        if data.window:
+            findings = findings.repeated(data.window.earlier, data.window.past)
+        options = {"alpha": alpha, "test": test, "cov_type": cov_type, "cov_kwds": cov_kwds}
+        options |= {"max_depth": max_depth, "colliders": colliders, "pc_star": pc_star}
         kind = "dag" if context.knowledge.total_order else "pattern"
         results = CausalResults(self, Grounds(data, decider, findings), kind, options)
-        _warn_of_untested_edges(results)
+        warn_of_separation(decider)
+        warn_of_untested_edges(results)
         return results
 
     @staticmethod
     @abstractmethod
     def _search(context: Context) -> Findings:
         """The algorithm."""
+
+    def _constraints(self) -> Constraints:
+        data, known = self.data, self.knowledge.constraints(self.data.index)
+        if data.window is None:
+            return known
+        exogenous = [data.index[name] for name in self.knowledge.exogenous]
+        return over_time(known, exogenous, data.window.earlier, data.window.past, data.names)
 
     def _know(self, knowledge: Knowledge | None) -> Self:
         if knowledge is not None:
@@ -221,15 +252,6 @@ def default_alpha(n_variables: int) -> float:
     return 0.05 * min(1.0, 380 / (n_variables * (n_variables - 1)))
 
 
-def check_covariance_type(cov_type: str, cov_kwds: Any) -> None:
-    """Refuse a covariance type that the tests would not honour."""
-    if cov_type != "nonrobust" or cov_kwds:
-        raise ValueError(
-            "The built-in tests have only cov_type='nonrobust', without cov_kwds. For another "
-            "covariance type, pass test= a function that returns statsmodels' p-value."
-        )
-
-
 def _workers(n_jobs: int | None) -> int:
     if n_jobs is None:
         return 1
@@ -248,19 +270,3 @@ def _progress(name: str, progress: bool | None) -> Iterator[Callable[[int], obje
     delay = 0 if progress else 2
     with tqdm(desc=name, unit=" tests", unit_scale=True, delay=delay, leave=False) as counter:
         yield counter.update
-
-
-def _warn_of_untested_edges(results: CausalResults) -> None:
-    """Warn of the edges that are there only because their test could not decide."""
-    if not results.n_undecided:
-        return
-    edges = results.edges
-    untested = edges[edges["undecided_tests"] > 0]
-    if len(untested):
-        pairs = listed(f"{u} - {v}" for u, v in untested[["source", "target"]].to_numpy())
-        warnings.warn(
-            f"{counted(results.n_undecided, 'test')} had too few rows to decide. More data or "
-            f"fewer levels might remove the edges {pairs}.",
-            SparseTableWarning,
-            stacklevel=3,
-        )

@@ -1,8 +1,11 @@
 """Interventions in a discrete network: the truncated product of its conditional tables."""
 
+from itertools import chain
+
 import numpy as np
 
 from sm_causal._typing import Floats
+from sm_causal.data.complete import for_estimate
 from sm_causal.data.dataset import Dataset
 from sm_causal.graph.identification import Formula
 from sm_causal.graph.reachability import reach
@@ -22,7 +25,11 @@ def estimate(data: Dataset, formula: Formula, new: Setting, old: Setting | None)
     The standard error is by the delta method.
     """
     y, families = formula.outcome, _families(formula)
-    tables = [conditional_table(data.counts, *family) for family in families]
+    part, local = for_estimate(data, sorted({v for family in families for v in chain(*family)}))
+    tables = [
+        conditional_table(part.counts, *([local[v] for v in nodes] for nodes in family))
+        for family in families
+    ]
     factors = [Factor((*g, *t), table) for (g, t), (table, _) in zip(families, tables, strict=True)]
     levels = reported_levels(data.variables[y])
     indicators = np.eye(len(data.variables[y].levels))[levels]

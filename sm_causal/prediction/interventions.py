@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from sm_causal._typing import Floats
+from sm_causal.data.complete import for_estimate
 from sm_causal.data.dataset import Dataset
 from sm_causal.data.variables import Variable
 from sm_causal.exceptions import ExtrapolationWarning
@@ -22,8 +23,13 @@ def answer(
     if data.is_empty:
         values = [np.full(1, np.nan if formula.treatments else 0.0) for formula in formulas]
         return Answer([Estimate(value, value, value) for value in values])
-    estimate = discrete.estimate if data.is_categorical else linear.estimate
+    estimate = discrete.estimate if by_tables(data) else linear.estimate
     return Answer([estimate(data, formula, new, old) for formula in formulas])
+
+
+def by_tables(data: Dataset) -> bool:
+    """Whether answers come from probability tables. Those of lags would lack their own causes."""
+    return data.is_tabular and data.window is None
 
 
 def treated(data: Dataset, x: int, columns: Floats) -> Answer:
@@ -76,13 +82,14 @@ def unit_change(data: Dataset, x: int) -> Floats:
     variable = data.variables[x]
     if variable.terms is None or not variable.further:
         return np.ones(1)
-    seen, sd = data.in_data_units(x), data.moments.sd[data.columns([x])]
+    part, local = for_estimate(data, [x])
+    seen, sd = part.in_data_units(local[x]), part.moments.sd[part.columns([local[x]])]
     slopes = []
     for step in 1e-6 * seen.std(), 1e-4 * seen.std():
         ends = np.minimum(seen + step, seen.max()), np.maximum(seen - step, seen.min())
         change = variable.terms.columns_at(ends[0]) - variable.terms.columns_at(ends[1])
         if (change[:, 0] > 0).all() or (change[:, 0] < 0).all():
-            slopes.append(np.average(change / change[:, :1], axis=0, weights=data.weights))
+            slopes.append(np.average(change / change[:, :1], axis=0, weights=part.sampling.weights))
     # At a jump or an infinite slope, the difference quotient depends on the step.
     if len(slopes) < 2 or (np.abs(slopes[0] - slopes[1]) > 1e-3 * sd / sd[0]).any():
         raise ValueError(

@@ -12,12 +12,17 @@ import pandas as pd
 from sm_causal._names import alphabetical_rank, check_choice, locate, quoted
 from sm_causal._pickling import PicklesFunctions
 from sm_causal._typing import Name
+from sm_causal.data.complete import TooFewRows, for_estimate
+from sm_causal.data.cov_options import for_other_rows
+from sm_causal.data.dataset import Dataset
+from sm_causal.data.frames import as_frame
 from sm_causal.estimation.path_model import PathModel
 from sm_causal.graph.graph import Graph
 from sm_causal.graph.identification import DagClass
 from sm_causal.likelihood import discrete
 from sm_causal.plotting.drawing import plot_graph
-from sm_causal.results import caveats
+from sm_causal.prediction.interventions import by_tables
+from sm_causal.results import caveats, sampling, svar
 from sm_causal.results.coefficients import LabelledResults
 from sm_causal.results.effect import EffectResults
 from sm_causal.results.evidence import Grounds, Sepsets
@@ -25,7 +30,7 @@ from sm_causal.results.member import Member
 from sm_causal.results.network import NetworkResults
 from sm_causal.results.prediction import PredictionResults
 from sm_causal.results.report import summarize
-from sm_causal.results.sem import SEMResults
+from sm_causal.results.sem import SEMResults, linear_fit_statistics
 from sm_causal.results.summary import Summary
 
 if TYPE_CHECKING:
@@ -87,14 +92,17 @@ class CausalResults(PicklesFunctions):
 
     @cached_property
     def fit_statistics(self) -> pd.Series:
-        """The fit of a DAG of the class. NaN unless there are more rows than columns."""
+        """The fit of a DAG of the class. NaN for what is not valid: `summary` says why."""
         self._require_data("fit_statistics")
-        data, dag = self._data, self._dags.member
-        if data.is_categorical:
-            return pd.Series(discrete.fit_measures(data.counts, dag), dtype=float)
-        if len(data.labels) >= data.nobs:
+        try:
+            data = self._whole
+        except TooFewRows:
             return pd.Series(np.nan, _LINEAR_MEASURES)
-        return pd.Series(PathModel.of_dag(data, dag).fit_measures(), dtype=float)
+        if by_tables(self._data):
+            return pd.Series(discrete.fit_measures(data.counts, self._dags.member), dtype=float)
+        if len(data.labels) >= data.effective_nobs:
+            return pd.Series(np.nan, _LINEAR_MEASURES)
+        return linear_fit_statistics(data, self._path_model("graph"))
 
     def summary(self, max_rows: int | None = 100) -> Summary:
         """The settings, fit, edges, conflicts and assumptions, with at most `max_rows` of each."""
@@ -123,22 +131,31 @@ class CausalResults(PicklesFunctions):
         check_choice("exog_cov", exog_cov, ["graph", "free", "fixed"])
         self._require_data("fit_sem()")
         self._require_additive("fit_sem()")
-        data, dag = self._data, self._dags.member
-        member = Member.of(self._dags, data.names)
-        if data.is_categorical:
+        data, member = self._whole, Member.of(self._dags, self._data.names)
+        if self._data.observed:
+            member.notes.append(sampling.COMPLETE_ROWS)
+        if by_tables(self._data):
             check_choice("For categorical data, exog_cov", exog_cov, ["graph"])
             return NetworkResults(data, member, self.fit_statistics)
-        if len(data.labels) >= data.nobs:
+        if len(data.labels) >= data.effective_nobs:
             raise ValueError(
-                f"fit_sem() needs more rows than columns, and there are {data.nobs} rows for "
-                f"{len(data.labels)} columns. effect() and predict() do not."
+                f"fit_sem() needs more rows than columns, and there are {data.effective_nobs} rows "
+                f"for {len(data.labels)} columns. effect() and predict() do not."
             )
-        roots = [v for v in dag if not dag[v] and data.names[v] not in self.model.uncorrelated]
-        covarying = [] if exog_cov == "graph" else roots
-        if exog_cov == "fixed" and len(covarying) == len(dag):
-            raise ValueError("The graph has no edges, so exog_cov='fixed' leaves nothing to fit.")
-        start = PathModel.of_dag(data, dag, covarying, fixed=exog_cov == "fixed")
-        return LabelledResults(SEMResults(data, member, start))
+        return LabelledResults(SEMResults(data, member, self._path_model(exog_cov)))
+
+    def svar_a(self, dag: Graph | None = None) -> np.ndarray:
+        """The `A` of statsmodels' `SVAR`: "E" at `[effect, cause]` for each arrow within a period.
+
+        Rows and columns are in the order of the variables. If some edge is undirected, pass one
+        of `graph.dags()`.
+        """
+        return svar.a_matrix(svar.free_entries(self._data, self.graph, dag))
+
+    def fit_svar(self, dag: Graph | None = None) -> Any:
+        """For a model of a fitted VAR, statsmodels' SVAR with `svar_a(dag)` and a diagonal `B`."""
+        free = svar.free_entries(self._data, self.graph, dag)
+        return svar.fit_svar(self.model.var, self._data, free)
 
     def effect(
         self, x: Name, y: Name, *, values: Sequence[Any] | None = None, kind: str = "total"
@@ -159,6 +176,8 @@ class CausalResults(PicklesFunctions):
         i, j = locate([x, y], self._data.index)
         if i == j:
             raise ValueError(f"The treatment and the outcome are both {x!r}.")
+        if self._data.window and j in self._data.window.unlagged:
+            raise ValueError(f"{y!r} has no lags, so its causes were not sought. Drop lags.")
         found = (
             self._dags.total_effect([i], j) if kind == "total" else self._dags.direct_effect(i, j)
         )
@@ -184,9 +203,15 @@ class CausalResults(PicklesFunctions):
         """
         return self.get_prediction(do=do).predicted_mean
 
-    def rerun(self, data: Any, *, freq_weights: Any = None) -> CausalResults:
-        """The same analysis of other rows, with the same formula, knowledge and settings."""
-        return self.model.with_data(data, freq_weights=freq_weights).fit(**self.fit_options)
+    def rerun(self, data: Any, *, cov_kwds: Any = None, **by_row: Any) -> CausalResults:
+        """The same analysis of other rows, with the same formula, knowledge and settings.
+
+        Weights, groups and times that were arrays, and not columns of the data, are given anew.
+        """
+        model, options = self.model.with_data(data, **by_row), dict(self.fit_options)
+        kept = {k: v for k, v in (options["cov_kwds"] or {}).items() if k not in (cov_kwds or {})}
+        options["cov_kwds"] = for_other_rows(kept, as_frame(data)) | dict(cov_kwds or {})
+        return model.fit(**options)
 
     def __repr__(self) -> str:
         return f"<{type(self.model).__name__} results: {self.graph!r}>"
@@ -197,11 +222,29 @@ class CausalResults(PicklesFunctions):
         findings, names = self._grounds.findings, self._data.names
         is_outcome = np.array([name == self._data.outcome for name in names])
         order = np.lexsort((alphabetical_rank(names), -findings.prominence(), is_outcome))
-        return DagClass(findings.pdag, np.argsort(order).tolist(), self._data.is_categorical)
+        return DagClass(findings.pdag, np.argsort(order).tolist(), by_tables(self._data))
+
+    @cached_property
+    def _whole(self) -> Dataset:
+        """The rows that a model of all the variables is fitted to."""
+        return for_estimate(self._data, range(len(self._data.names)))[0]
+
+    def _path_model(self, exog_cov: str) -> PathModel:
+        """The past has no equations, and covaries freely."""
+        data, dag = self._data, self._dags.member
+        covarying = set(np.flatnonzero(data.window.past).tolist() if data.window else [])
+        fixed = exog_cov == "fixed" or (exog_cov == "graph" and bool(covarying))
+        if exog_cov != "graph":
+            uncorrelated = self.model.uncorrelated
+            covarying |= {v for v in dag if not dag[v] and data.names[v] not in uncorrelated}
+        if fixed and len(covarying) == len(dag):
+            raise ValueError("The graph has no edges, so exog_cov='fixed' leaves nothing to fit.")
+        return PathModel.of_dag(self._whole, dag, covarying, fixed)
 
     def _caveats(self, nodes: set[int]) -> list[str]:
-        affordable = not self._data.is_empty and len(self._data.names) <= _SIZE_FOR_FIT_CAVEAT
-        pvalue = self.fit_statistics["pvalue"] if affordable else np.nan
+        data = self._data
+        wanted = not (data.is_empty or data.cov_type) and len(data.names) <= _SIZE_FOR_FIT_CAVEAT
+        pvalue = self.fit_statistics["pvalue"] if wanted else np.nan
         return caveats.about(self._grounds, nodes, pvalue)
 
     def _require_data(self, what: str) -> None:
@@ -211,7 +254,7 @@ class CausalResults(PicklesFunctions):
     def _require_additive(self, what: str, nodes: Collection[int] | None = None) -> None:
         """Refuse an answer that would silently leave out the formula's interactions."""
         data = self._data
-        if not data.interactions or data.is_categorical:
+        if not data.interactions or by_tables(data):
             return
         if nodes is None or data.outcome is None or data.index[data.outcome] in nodes:
             raise ValueError(

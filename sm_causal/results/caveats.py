@@ -22,11 +22,17 @@ def about(grounds: Grounds, nodes: set[int], fit_pvalue: float) -> list[str]:
         notes.append(f"Decisions about {among} were in conflict, so see conflicts.")
     if findings.n_undecided:
         edges = sorted((u, v) for u in nodes for v in findings.pdag.adjacent[u] & nodes if u < v)
-        counts = findings.undecided(*np.array(edges, dtype=int).reshape(-1, 2).T)
+        counts = findings.undecided(*findings.tested(edges))
         if weak := [
             f"{names[u]} - {names[v]}" for (u, v), n in zip(edges, counts, strict=True) if n
         ]:
             notes.append(f"Some tests of {listed(weak)} had too few rows, so an edge may be false.")
+    window = grounds.data.window
+    if window and (constant := nodes.intersection(window.unlagged)):
+        notes.append(
+            f"Lags are held fixed when {listed(names[v] for v in sorted(constant))} is set, so "
+            "this is the effect within one period, not in the long run."
+        )
     return notes + about_fit(fit_pvalue)
 
 
@@ -53,7 +59,7 @@ def about_zero(grounds: Grounds, formula: Formula, x: int) -> list[str]:
     x_is_later = not formula.direct or x not in reach([y], dag.__getitem__)
     for later in [x] * x_is_later + [y] * (y not in reach([x], dag.__getitem__)):
         given = np.array([sorted(dag[later])], dtype=np.int32)
-        if given.shape[1] > grounds.test.max_depth:
+        if given.shape[1] > grounds.test.max_depth or (data.window and data.window.past[later]):
             continue
         test = grounds.test.outcomes(np.array([x], np.int32), np.array([y], np.int32), given)
         if test.reliable[0] and test.pvalue[0] < CONTRADICTION:

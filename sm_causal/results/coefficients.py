@@ -11,15 +11,21 @@ from sm_causal.results.summary import Summary
 
 
 class Coefficients(LikelihoodModelResults):
-    """Asymptotically normal estimates. Wrap them in `LabelledResults` for pandas output."""
+    """Estimates for `LabelledResults` to wrap. They are normal, or t if `df` is given."""
 
     def __init__(
-        self, name: str, labels: Sequence[str], params: Floats, cov: Floats, nobs: float
+        self,
+        name: str,
+        labels: Sequence[str],
+        params: Floats,
+        cov: Floats,
+        nobs: float,
+        df: float | None = None,
     ) -> None:
         # statsmodels keeps labels on a model's data, so each set of results gets its own.
         exog = pd.DataFrame(np.zeros((1, len(labels))), columns=labels)
         super().__init__(Model(pd.Series([0.0], name=name), exog, hasconst=False), params, cov)
-        self.nobs, self.df_resid, self.use_t = nobs, nobs - len(labels), False
+        self.nobs, self.df_resid, self.use_t = nobs, df or nobs - len(labels), df is not None
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The table of coefficients."""
@@ -32,7 +38,8 @@ class Coefficients(LikelihoodModelResults):
     def _table(self, alpha: float) -> pd.DataFrame:
         low, high = self.conf_int(alpha).T
         columns = {"": self.model.exog_names, "coef": self.params, "std err": self.bse}
-        columns |= {"z": self.tvalues, "P>|z|": self.pvalues}
+        letter = "t" if self.use_t else "z"
+        columns |= {letter: self.tvalues, f"P>|{letter}|": self.pvalues}
         return pd.DataFrame({**columns, f"[{alpha / 2:g}": low, f"{1 - alpha / 2:g}]": high})
 
 

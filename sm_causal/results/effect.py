@@ -10,8 +10,9 @@ from sm_causal._typing import Floats, Name
 from sm_causal.data.dataset import Dataset
 from sm_causal.graph.identification import Formula, Identification
 from sm_causal.prediction.estimates import Setting, reported_levels
-from sm_causal.prediction.interventions import answer, dummies, encode, unit_change
-from sm_causal.results import wording
+from sm_causal.prediction.interventions import answer, by_tables, dummies, encode, unit_change
+from sm_causal.prediction.linear import needs_equations
+from sm_causal.results import sampling, wording
 from sm_causal.results.summary import Summary
 
 
@@ -97,6 +98,7 @@ class EffectResults:
                 ("Method", self.method),
                 ("Adjusted for", adjustment),
                 ("Interval", "conditional"),
+                *sampling.facts(self._data),
             ],
         )
         low, high = self.conf_int(alpha)
@@ -110,7 +112,8 @@ class EffectResults:
         rows = [(f"{start}{label}", scale) for label in self._labels for scale in self._scales]
         table = pd.DataFrame(rows, columns=["contrast", "outcome"])
         summary.add_frame("Effect", table.assign(**{k: np.ravel(v) for k, v in numbers.items()}))
-        summary.notes += [self.reason, wording.CONDITIONAL, wording.assumptions(self._data)]
+        summary.notes += [self.reason, *sampling.notes(self._data), wording.CONDITIONAL]
+        summary.notes.append(wording.assumptions(self._data))
         return summary
 
     def __repr__(self) -> str:
@@ -154,8 +157,9 @@ class EffectResults:
         return self._shaped([low for low, _ in parts]), self._shaped([high for _, high in parts])
 
     def _adjustment_set(self, formula: Formula) -> frozenset[Name] | None:
-        names = self._data.names
-        return frozenset(names[v] for v in formula.covariates) if formula.treatments else None
+        if not formula.treatments or needs_equations(self._data, formula):
+            return None
+        return frozenset(self._data.names[v] for v in formula.covariates)
 
     def _explain(self) -> tuple[str, str]:
         x, y, found = self.treatment, self.outcome, self._found
@@ -164,7 +168,9 @@ class EffectResults:
         if not any(formula.treatments for formula in found.formulas):
             link = "edge" if self.kind == "direct" else "directed path"
             return "no causal path", f"No DAG of the class has any {link} from {x} to {y}."
-        method = "probability tables" if self._data.is_categorical else "regression adjustment"
+        method = "probability tables" if by_tables(self._data) else "regression adjustment"
+        if any(needs_equations(self._data, formula) for formula in found.formulas):
+            return "repeated equations", THROUGH_THE_PAST
         if not self.identified:
             return method, UNSEEN_CELLS
         if self.adjustment_set is None:
@@ -177,6 +183,10 @@ class EffectResults:
         return method, f"{x} causes {y} in every DAG of the class, and {needed}."
 
 
+THROUGH_THE_PAST = (
+    "The effect passes through an earlier period, whose equations are those of the present. It is "
+    "the same in every DAG of the class."
+)
 UNSEEN_CELLS = (
     "The intervention leads to combinations of causes that never occur in the data, so the range "
     "allows any result there."

@@ -10,6 +10,7 @@ import pandas as pd
 
 from sm_causal._names import locate
 from sm_causal._typing import Name, Pair
+from sm_causal.data.complete import count_rows, shared_rows
 from sm_causal.data.dataset import Dataset
 from sm_causal.independence.base import IndependenceTest
 from sm_causal.search.findings import Findings
@@ -25,7 +26,7 @@ class Grounds:
 
     def table(self, pairs: Sequence[Pair]) -> pd.DataFrame:
         """The conditioning set, statistic, degrees of freedom and p-value of each pair."""
-        x, y = np.array(pairs, dtype=np.int32).reshape(-1, 2).T.copy()
+        x, y = self.findings.tested(pairs)
         sets = self.findings.given(x, y)
         sizes = np.array([len(nodes) for nodes in sets], dtype=int)
         numbers = np.full((3, len(x)), np.nan)
@@ -34,7 +35,10 @@ class Grounds:
             given = np.array([sets[i] for i in at], dtype=np.int32)
             numbers[:, at] = self.test.outcomes(x[at], y[at], given)[:3]
         named = [tuple(self.data.names[v] for v in nodes) for nodes in sets]
-        columns = dict(zip(["statistic", "df", "pvalue"], numbers, strict=True))
+        columns: dict[str, Any] = dict(zip(["statistic", "df", "pvalue"], numbers, strict=True))
+        if self.data.observed:
+            used = ([a, b, *nodes] for a, b, nodes in zip(x, y, sets, strict=True))
+            columns["nobs"] = [count_rows(self.data, shared_rows(self.data, v)) for v in used]
         return pd.DataFrame({**columns, "given": pd.Series(named, dtype=object)})
 
     def edges(self, edges: Sequence[tuple[Name, str, Name]]) -> pd.DataFrame:
@@ -46,8 +50,7 @@ class Grounds:
             self.findings.basis.get(pair, "implied") if mark == "-->" else "undetermined"
             for pair, (_, mark, _) in zip(pairs, edges, strict=True)
         ]
-        x, y = np.array(pairs, dtype=np.int32).reshape(-1, 2).T
-        table["undecided_tests"] = self.findings.undecided(x, y)
+        table["undecided_tests"] = self.findings.undecided(*self.findings.tested(pairs))
         return table
 
     def conflicts(self) -> pd.DataFrame:

@@ -8,12 +8,13 @@ import pandas as pd
 
 from sm_causal._names import locate
 from sm_causal._typing import Name
+from sm_causal.data.complete import TooFewRows
 from sm_causal.data.dataset import Dataset
 from sm_causal.exceptions import TooLargeError
 from sm_causal.graph.identification import DagClass, Formula
 from sm_causal.prediction.estimates import Answer, Setting
 from sm_causal.prediction.interventions import answer, encode, treated, unbounded
-from sm_causal.results import wording
+from sm_causal.results import sampling, wording
 from sm_causal.results.effect import UNSEEN_CELLS, explain_range
 from sm_causal.results.summary import Summary
 
@@ -75,12 +76,14 @@ class PredictionResults:
     def summary(self, alpha: float = 0.05) -> Summary:
         """`summary_frame` with the scale of each row and the reason for each range."""
         setting = wording.listed(f"{name} = {value}" for name, value in self.do.items())
-        summary = Summary("Predicted intervention", [("Set", setting), ("Interval", "conditional")])
+        facts = [("Set", setting), ("Interval", "conditional"), *sampling.facts(self._data)]
+        summary = Summary("Predicted intervention", facts)
         table = self.summary_frame(alpha)
         table.insert(0, "variable", [s for v in self._data.variables for s in wording.scales(v)])
         summary.add_frame("Means", table.drop(columns="identified"))
         summary.notes += [f"{name}: {reason}" for name, reason in self.reasons.items()]
-        summary.notes += [*self.notes, wording.CONDITIONAL, wording.assumptions(self._data)]
+        summary.notes += [*self.notes, *sampling.notes(self._data), wording.CONDITIONAL]
+        summary.notes.append(wording.assumptions(self._data))
         if not self._data.has_means:
             summary.notes.append("No means were given, so values are deviations from the means.")
         return summary
@@ -104,5 +107,5 @@ def _predict(
         found = dags.total_effect(setting, y)
         reason = explain_range(data, found) if found.undecided else UNSEEN_CELLS
         return answer(data, found.formulas, setting), reason
-    except TooLargeError as error:
+    except (TooLargeError, TooFewRows) as error:
         return unbounded(data, y), str(error)

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from sm_causal.results import caveats, wording
+from sm_causal.prediction.interventions import by_tables
+from sm_causal.results import caveats, sampling, wording
 from sm_causal.results.evidence import Grounds
 from sm_causal.results.summary import Summary, fit_facts
 
@@ -25,6 +26,7 @@ def summarize(results: CausalResults, grounds: Grounds, max_rows: int | None) ->
         ("Edges", len(edges)),
         ("Undirected edges", int((edges["mark"] == "---").sum())),
         ("Test", results.test),
+        *sampling.facts(data),
     ]
     if searched:
         facts += [
@@ -45,7 +47,14 @@ def summarize(results: CausalResults, grounds: Grounds, max_rows: int | None) ->
         ],
         given=lambda t: [wording.listed(names, 3) for names in t["given"]],
     )
-    columns = ["source", "statistic", "pvalue", "given", "orientation"]
+    columns = [
+        "source",
+        "statistic",
+        "pvalue",
+        *["nobs"] * ("nobs" in edges),
+        "given",
+        "orientation",
+    ]
     columns += ["undecided_tests"] * bool(edges["undecided_tests"].any())
     table = shown[columns].dropna(axis=1, how="all").rename(columns={"source": "edge"})
     summary.add_frame("Edges, each with its weakest test" if searched else "Edges", table)
@@ -53,7 +62,8 @@ def summarize(results: CausalResults, grounds: Grounds, max_rows: int | None) ->
         summary.notes.append(f"{len(shown)} of {len(edges)} edges are shown. See edges for all.")
 
     if not data.is_empty and len(graph.nodes) <= _SIZE_FOR_FIT:
-        _add_fit(summary, results, data.is_categorical)
+        _add_fit(summary, results, by_tables(data))
+        summary.notes += sampling.about_fit(data)
     details = results.conflicts["detail"].tolist()
     summary.notes += [f"Conflict: {detail}" for detail in details[:max_rows]]
     summary.notes += _notes(results, grounds)
@@ -63,7 +73,7 @@ def summarize(results: CausalResults, grounds: Grounds, max_rows: int | None) ->
 def _add_fit(summary: Summary, results: CausalResults, categorical: bool) -> None:
     fit = results.fit_statistics
     if fit.isna().all():
-        summary.notes.append("There are no fit statistics, because rows do not outnumber columns.")
+        summary.notes.append("There are no fit statistics, because complete rows are too few.")
         return
     summary.add_facts("Fit", fit_facts(fit))
     if categorical and fit["df"] > 0 and fit.isna()["pvalue"]:
@@ -73,8 +83,8 @@ def _add_fit(summary: Summary, results: CausalResults, categorical: bool) -> Non
 
 def _notes(results: CausalResults, grounds: Grounds) -> list[str]:
     data, graph, notes = grounds.data, results.graph, list(grounds.findings.notes)
-    if data.dropped:
-        notes.append(f"Left out: {wording.counted(data.dropped, 'row')} with missing values.")
+    notes += sampling.about_rows(data) + sampling.notes(data)
+    notes += wording.about_separation(grounds.test.separated)
     edges = results.edges
     searched = edges["orientation"].isin(["collider", "implied"])
     if effects := edges["target"][searched & (edges["source"] == data.outcome)].tolist():

@@ -8,17 +8,31 @@ import numpy as np
 import pandas as pd
 
 from sm_causal._names import locate, quoted
-from sm_causal._typing import Name
+from sm_causal._typing import Floats, Ints, Name
 from sm_causal.data.dataset import Dataset
 from sm_causal.data.moments import weakest_columns
+from sm_causal.estimation.influence import Equation, robust_covariance
 from sm_causal.estimation.path_model import PathModel
 from sm_causal.estimation.semopy_bridge import fit_path_model
 from sm_causal.exceptions import CollinearityError, MisfitWarning
 from sm_causal.graph.lavaan import safe_names
-from sm_causal.results import wording
+from sm_causal.results import sampling, wording
 from sm_causal.results.coefficients import Coefficients, LabelledResults
 from sm_causal.results.member import Member
 from sm_causal.results.summary import Summary, fit_facts
+
+
+def linear_fit_statistics(data: Dataset, model: PathModel) -> pd.Series:
+    """The fit of a linear model, with NaN for what a sandwich covariance makes invalid."""
+    found = pd.Series(model.fit_measures(), dtype=float)
+    if data.cov_type:
+        found[sampling.LIKELIHOOD_MEASURES] = np.nan
+    elif data.sampling.var_weights is not None:
+        counts = data.sampling.freq_weights
+        counts = np.ones(len(data.rows)) if counts is None else counts
+        gain = counts @ np.log(data.row_weights / counts) * (len(data.labels) - len(model.fixed))
+        found[["llf", "aic", "bic"]] += np.array([0.5, -1, -1]) * gain
+    return found
 
 
 class SEMResults(Coefficients):
@@ -26,7 +40,7 @@ class SEMResults(Coefficients):
 
     `params`, `bse`, `tvalues`, `pvalues`, `conf_int`, `cov_params`, `t_test` and `wald_test` are
     statsmodels' own. Variances divide by the number of observations, and standard errors come
-    from the expected information.
+    from the expected information, or from the model's sandwich covariance.
 
     Attributes
     ----------
@@ -40,7 +54,7 @@ class SEMResults(Coefficients):
     """
 
     def __init__(self, data: Dataset, member: Member, start: PathModel) -> None:
-        self._data, self._notes = data, list(member.notes)
+        self._data, self._notes, self._df = data, list(member.notes), None
         try:
             self._fitted, cov, self._semopy_model = fit_path_model(start)
         except np.linalg.LinAlgError as error:
@@ -55,12 +69,17 @@ class SEMResults(Coefficients):
         labels += [f"{names[i]} ~~ {names[j]}" for i, j in fitted.covariances]
         units = np.concatenate([sd[effect] / sd[cause], sd[a] * sd[b]])
         params = np.concatenate([fitted.slopes[effect, cause], fitted.errors[a, b]])
-        super().__init__("SEM", labels, params * units, cov * np.outer(units, units), data.nobs)
+        if data.sandwich:
+            cov = robust_covariance(data, data.sandwich, fitted)
+            most = np.bincount(effect).max(initial=0)
+            self._df = float(data.sandwich.df(max(data.moments.nobs - 1 - most, 1)))
+        scaled = params * units, cov * np.outer(units, units)
+        super().__init__("SEM", labels, *scaled, data.nobs, self._df)
         self.graph, self.chosen_arrows = member.graph, member.chosen
-        self.fit_statistics = pd.Series(fitted.fit_measures(), dtype=float)
+        self.fit_statistics = linear_fit_statistics(data, fitted)
         self.semopy_names = {f"v{i}": label for i, label in enumerate(names)}
         at = np.flatnonzero(cov.diagonal()[: len(effect)] < 0.85**2 * fitted.regression_variances())
-        if at.size:
+        if at.size and not data.sandwich:
             self._notes.append(
                 f"The standard errors of {wording.listed((labels[i] for i in at), 4)} are well "
                 "below OLS's, because their causes are more correlated in the data than in this "
@@ -108,22 +127,37 @@ class SEMResults(Coefficients):
         (v,) = locate([y], data.index)
         if len(data.variables[v].levels) > 2:
             raise ValueError(f"{y!r} has an equation for each of its dummies. See params.")
-        column, m = data.offsets[v], data.moments
+        column = data.offsets[v]
         at = np.flatnonzero(paths[:, 0] == column)
         labels = [data.labels[cause] for cause in paths[at, 1]]
         params, cov = self.params[at], self.normalized_cov_params[np.ix_(at, at)]
-        if data.has_means:
-            spread = np.vstack([-m.mean[paths[at, 1]], np.eye(len(at))])
-            labels, params, cov = ["Intercept", *labels], spread @ params, spread @ cov @ spread.T
-            params[0] += m.mean[column]
-            cov[0, 0] += self._fitted.errors[column, column] * m.sd[column] ** 2 / m.nobs
+        if data.has_means and data.absorbed is None:
+            labels, params, cov = ["Intercept", *labels], *self._with_intercept(column, at)
         elif not labels:
             raise ValueError(f"{y!r} has no causes in the fitted DAG, so it has no equation.")
-        return LabelledResults(Coefficients(data.labels[column], labels, params, cov, self.nobs))
+        name = data.labels[column]
+        return LabelledResults(Coefficients(name, labels, params, cov, self.nobs, self._df))
+
+    def _with_intercept(self, column: int, at: Ints) -> tuple[Floats, Floats]:
+        data, m, causes = self._data, self._data.moments, self._fitted.paths[at, 1].tolist()
+        spread = np.vstack([-m.mean[causes], np.eye(len(at))])
+        params = spread @ self.params[at]
+        params[0] += m.mean[column]
+        if data.sandwich is None:
+            cov = spread @ self.normalized_cov_params[np.ix_(at, at)] @ spread.T
+            cov[0, 0] += self._fitted.errors[column, column] * m.sd[column] ** 2 / m.nobs
+            return params, cov
+        equation, residual = Equation(data, [column], causes), -self._fitted.slopes[column, causes]
+        influence = np.zeros((len(params), data.sandwich.n_cells))
+        influence[:1] = equation.means(np.append(residual, 1)[None], [*causes, column])
+        if causes:
+            influence += spread / m.sd[causes] @ equation.slopes()[0]
+        return params, data.sandwich.meat(influence) * m.sd[column] ** 2
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """The fit statistics, the estimates, and the arrows that had to be chosen."""
         facts = [("No. Observations", self.nobs), ("Parameters", len(self.params))]
+        facts += sampling.facts(self._data)
         summary = Summary(
             "Structural Equation Model Results", facts + fit_facts(self.fit_statistics)
         )
@@ -132,6 +166,8 @@ class SEMResults(Coefficients):
         summary.add_frame("Variances and covariances of the errors", table[n_paths:])
         summary.notes += [
             *self._notes,
+            *sampling.notes(self._data),
+            *sampling.about_fit(self._data),
             wording.CONDITIONAL,
             wording.assumptions(self._data),
         ]

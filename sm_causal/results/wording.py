@@ -1,12 +1,14 @@
 """Phrases that several kinds of results share."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 from sm_causal._names import check_choice
+from sm_causal._typing import Name
 from sm_causal.data.dataset import Dataset
 from sm_causal.data.variables import Variable
 from sm_causal.prediction.estimates import reported_levels
+from sm_causal.prediction.interventions import by_tables
 
 CONDITIONAL = (
     "Standard errors and intervals take the graph as known. If it was searched for in the same "
@@ -32,12 +34,24 @@ def scales(variable: Variable) -> list[str]:
 def assumptions(data: Dataset) -> str:
     """What estimates from these data assume."""
     text = f"Assumptions: {NO_HIDDEN_CAUSES}"
-    if data.is_empty or data.is_categorical:
+    if data.is_empty or by_tables(data):
         return text
     text += " Equations are linear."
     if any(variable.is_categorical for variable in data.variables):
         text += " A categorical variable with causes has a linear probability model."
     return text
+
+
+def about_separation(responses: Collection[Name]) -> list[str]:
+    """A note, if some discrete regressions had no finite estimate."""
+    if not responses:
+        return []
+    names = listed(sorted(map(str, responses)))
+    return [
+        f"Some regressions of {names} met perfect separation or did not converge. A likelihood "
+        "ratio was then taken at its limit, or else the regression of the other variable decided, "
+        "or else nothing did. Merging rare levels may help."
+    ]
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,14 +1,17 @@
 """What a search hands back."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
 
-from sm_causal._typing import Floats, Ints, Pair
+from sm_causal._typing import Bools, Floats, Ints, Pair
 from sm_causal.graph.extension import Parents, extend
 from sm_causal.graph.pdag import PDAG
+from sm_causal.graph.time_order import repeat
 from sm_causal.search.evidence import Evidence
 
 
@@ -35,6 +38,22 @@ class Findings:
     n_tests: int = 0
     n_undecided: int = 0
     notes: list[str] = field(default_factory=list)
+    original: dict[Pair, Pair] = field(default_factory=dict)
+    """Under lags, the edge into the present that each earlier edge repeats."""
+
+    def repeated(self, earlier: Ints, past: Bools) -> "Findings":
+        """With the earlier copies of the edges. No set separates two nodes of the past."""
+        pdag, original = repeat(self.pdag, earlier)
+        pairs = combinations(np.flatnonzero(past).tolist(), 2)
+        unseparated = self.unseparated | {pair for pair in pairs if pair not in original}
+        basis = self.basis | dict.fromkeys(original.keys() & pdag.arrows(), "repeated")
+        return replace(self, pdag=pdag, original=original, unseparated=unseparated, basis=basis)
+
+    def tested(self, pairs: Sequence[Pair]) -> Ints:
+        """The two rows of ends of the pairs whose tests speak for these."""
+        if self.original:
+            pairs = [self.original.get(pair, pair) for pair in pairs]
+        return np.array(pairs, dtype=np.int32).reshape(-1, 2).T.copy()
 
     def given(self, x: Ints, y: Ints) -> list[list[int]]:
         """For each pair, the set with the largest p-value among those tried.

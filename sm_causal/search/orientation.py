@@ -5,7 +5,7 @@ from operator import itemgetter
 
 import numpy as np
 
-from sm_causal._typing import Triple
+from sm_causal._typing import Bools, Pair, Triple
 from sm_causal.graph.equivalence import colliders
 from sm_causal.graph.extension import make_extendable
 from sm_causal.graph.meek import apply_rules
@@ -20,12 +20,14 @@ def orient(skeleton: Skeleton, *, test_colliders: bool = True) -> Findings:
     """Direct the edges. The result has no cycle, whatever the tests decided."""
     context = skeleton.context
     found = _from_knowledge(skeleton)
-    g = found.pdag
+    g, past = found.pdag, context.knowledge.past
+    if past.any():
+        found.basis |= {(u, v): "time" for u, v in found.basis if past[u]}
     if test_colliders:
         decisions = decide_triples(skeleton)
         found.evidence.append(decisions.evidence)
         _add_colliders(found, decisions)
-        _report_forced_colliders(found, decisions)
+        _report_forced_colliders(found, decisions, past)
     for group in make_extendable(g):
         nodes = tuple(sorted({v for t in group for v in t}))
         names = ", ".join(f"{{{i}}}" for i in range(len(nodes)))
@@ -71,7 +73,7 @@ def _add_colliders(found: Findings, decisions: Decisions) -> None:
             wanted = [t for _, t in group if not _is_collider(g, *t)]
             for a, b, c in _add_together(found, wanted) if wanted else ():
                 g.ambiguous.add((a, b, c))
-                if "knowledge" in (found.basis.get((b, a)), found.basis.get((b, c))):
+                if _is_known(found, (b, a), (b, c)):
                     found.conflicts.append(Conflict("knowledge", (a, b, c), _BARRED_COLLIDER))
                 else:
                     found.conflicts.append(Conflict("collider", (a, b, c), _LOST_COLLIDER))
@@ -94,13 +96,19 @@ def _add_together(found: Findings, triples: list[Triple]) -> list[Triple]:
     return [] if len(viable) == len(triples) else sorted(set(triples).difference(viable))
 
 
+def _is_known(found: Findings, *arrows: Pair) -> bool:
+    return any(found.basis.get(arrow) in ("knowledge", "time") for arrow in arrows)
+
+
 def _is_collider(g: PDAG, a: int, b: int, c: int) -> bool:
     return a in g.parents[b] and c in g.parents[b]
 
 
-def _report_forced_colliders(found: Findings, decisions: Decisions) -> None:
+def _report_forced_colliders(found: Findings, decisions: Decisions, past: Bools) -> None:
     for a, b, c in colliders(found.pdag).difference(decisions.triples):
-        kind = "knowledge" if "knowledge" in (found.basis[a, b], found.basis[c, b]) else "collider"
+        if past[a] and past[c]:
+            continue
+        kind = "knowledge" if _is_known(found, (a, b), (c, b)) else "collider"
         found.conflicts.append(Conflict(kind, (a, b, c), _FORCED_COLLIDER))
 
 
@@ -124,7 +132,7 @@ _FORCED_CYCLE = (
     "The knowledge allows only {0} --> {1}, which would close a cycle. It is the weakest edge of "
     "that cycle, and was removed."
 )
-_BARRED_COLLIDER = "The tests find {0} --> {1} <-- {2}, which the knowledge rules out."
+_BARRED_COLLIDER = "The tests find {0} --> {1} <-- {2}, which the knowledge or time rules out."
 _LOST_COLLIDER = (
     "The tests find {0} --> {1} <-- {2}, but arrows with at least as much support rule it out."
 )

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from sm_causal._typing import Bools, Ints
 from sm_causal.graph.knowledge import UNTIERED
 from sm_causal.search.context import Context
 from sm_causal.search.evidence import Evidence
@@ -13,11 +14,13 @@ def given_nothing(context: Context) -> Evidence:
     size = context.size
     required = np.sort(context.knowledge.required, axis=1) @ [size, 1]
     step = max(1, context.batch // size)
-    kept = []
+    kept, past = [], context.knowledge.past
     for first in range(0, size - 1, step):
         x, y = pairs_within(np.full(min(step, size - first), size - first))
         x += first
         y += first
+        if past.any():
+            x, y = _not_both(past, x, y)
         strength = context.strength(x, y, np.empty((len(x), 0), dtype=np.int32))
         keep = ~(strength < context.critical)
         if required.size:
@@ -40,10 +43,15 @@ def given_all_earlier(context: Context) -> Evidence:
         )
     tier = context.knowledge.tier
     tier = np.where(tier == UNTIERED, tier.max(), tier)
-    x, y = (ends.astype(np.int32) for ends in np.triu_indices(context.size, 1))
+    x, y = _not_both(context.knowledge.past, *pairs_within(np.full(context.size, context.size)))
     last = np.maximum(tier[x], tier[y])
     strength = np.empty(len(x))
     for t in np.unique(last):
         at, nodes = last == t, np.flatnonzero(tier <= t).astype(np.int32)
         strength[at] = context.counted(context.test.strength_given_rest(x[at], y[at], nodes))
     return Evidence(x, y, strength, tier)
+
+
+def _not_both(past: Bools, x: Ints, y: Ints) -> tuple[Ints, Ints]:
+    asked = ~(past[x] & past[y])
+    return x[asked], y[asked]

@@ -105,8 +105,11 @@ class Skeleton:
             graph = nx.Graph()
             ends = self.evidence.x[at].tolist(), self.evidence.y[at].tolist()
             graph.add_weighted_edges_from(zip(*ends, at.tolist(), strict=True), weight="row")
+            # Any two nodes of the past may be linked, which a ring of them stands for.
+            nx.add_cycle(graph, np.flatnonzero(self.context.knowledge.past).tolist(), row=None)
             for group, edges in enumerate(nx.biconnected_component_edges(graph)):
-                groups[[graph.edges[edge]["row"] for edge in edges]] = group
+                rows = (graph.edges[edge]["row"] for edge in edges)
+                groups[[row for row in rows if row is not None]] = group
             pools = self.neighbors(groups)
             owners = np.repeat(np.arange(self.context.size), pools.sizes)
             pools.groups[self.context.knowledge.forbidden[pools.members, owners]] = _NO_GROUP

@@ -65,6 +65,8 @@ def _unshielded_triples(skeleton: Skeleton, neighbors: Pools) -> tuple[Ints, Int
     table = table[:, np.argsort(table[0] * len(neighbors.sizes) + table[2])]
     rows = skeleton.evidence.rows(table[0], table[2])
     unshielded = ~np.append(skeleton.adjacent, False)[rows]
+    if (past := skeleton.context.knowledge.past).any():
+        unshielded &= ~(past[table[0]] & past[table[2]])
     return np.ascontiguousarray(table[:, unshielded]), rows[unshielded]
 
 

@@ -1,0 +1,62 @@
+"""Under pairwise deletion, the rows in which some variables are all observed."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sm_causal._names import quoted
+from sm_causal._typing import Bools
+from sm_causal.data.checks import is_flat
+from sm_causal.data.dataset import Dataset
+from sm_causal.data.variables import without_unused_levels
+
+
+class TooFewRows(ValueError):
+    """Some variables are seen together in too few rows."""
+
+
+def shared_rows(data: Dataset, nodes: Sequence[int]) -> Bools:
+    """Where these variables are all observed."""
+    shared = np.ones(len(data.rows), dtype=bool)
+    for v in data.observed.keys() & nodes:
+        shared &= data.observed[v]
+    return shared
+
+
+def count_rows(data: Dataset, rows: Bools) -> float:
+    """The number of observations in these rows."""
+    counts = data.sampling.freq_weights
+    return int(np.count_nonzero(rows)) if counts is None else float(counts @ rows)
+
+
+def part_of(data: Dataset, nodes: Sequence[int], rows: Bools) -> Dataset:
+    """These variables, numbered in this order, in these rows. Levels that do not occur go."""
+    at = np.flatnonzero(rows)
+    values = np.stack([data.rows[:, v][at] for v in nodes]).T
+    variables = [data.variables[v] for v in nodes]
+    for i, variable in enumerate(variables):
+        if variable.is_categorical:
+            variables[i], values[:, i] = without_unused_levels(variable, values[:, i])
+    return Dataset(
+        tuple(variables),
+        values,
+        data.sampling.take(at),
+        {i: data.blocks[v][at] for i, v in enumerate(nodes) if v in data.blocks},
+        cov_type=data.cov_type and data.cov_type.take(at),
+    )
+
+
+def for_estimate(data: Dataset, nodes: Sequence[int]) -> tuple[Dataset, dict[int, int]]:
+    """The data to estimate from, and the number that each of these variables has in them."""
+    if not data.observed:
+        return data, {v: v for v in nodes}
+    rows = shared_rows(data, nodes)
+    if rows.sum() >= 4:
+        part = part_of(data, nodes, rows)
+        is_whole = part.labels == [data.labels[c] for c in data.columns(nodes)]
+        if is_whole and not is_flat(part.rows).any() and len(part.labels) < part.effective_nobs:
+            return part, {v: i for i, v in enumerate(nodes)}
+    raise TooFewRows(
+        f"{quoted(data.names[v] for v in nodes)} are observed together in {rows.sum():,} rows, "
+        "which are too few, or too much alike, for an estimate."
+    )

@@ -1,0 +1,217 @@
+"""Correcting Nickell's (1981) bias, which unit effects cause in regressions on lags.
+
+Subtracting a unit's mean puts each of its shocks into all of its errors, and the lagged variables
+respond to those shocks. In a VAR the resulting correlation is a known function of the
+coefficients and the shocks' covariance. The coefficients are chosen so that the data show just
+that correlation, which is consistent for a fixed number of periods. The result is the covariance
+matrix that the variables would have, within units, if the unit effects were known.
+
+The equations are solved by removing the bias that the present coefficients imply, again and again.
+Near a unit root they are flat, and a sample often has no exact solution. So the number of rounds
+is fixed in advance. It grows as the fourth root of the rows, which keeps what is left of the bias
+no larger in order than the standard error, and the standard errors are those of that many rounds.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sm_causal._typing import Bools, Floats, Ints
+from sm_causal.data.products import cell_grams
+from sm_causal.data.sampling import Sampling, renumbered
+from sm_causal.data.sandwich import Sandwich
+from sm_causal.exceptions import TooLargeError
+
+NEGLIGIBLE = 0.05
+"""The bias in the t statistic of white noise on its own lag that is left uncorrected."""
+HORIZON = 100
+"""The number of periods over which the response to a shock is followed."""
+MAX_COEFFICIENTS = 2_500
+MAX_ENTRIES = 3e8
+
+
+@dataclass(frozen=True, eq=False)
+class Feedback:
+    """The set of fixed effects that biases lags most, and by how much."""
+
+    unit: Ints
+    exposure: Floats
+    """For each horizon and unit, the bias per response to a shock and per squared residual."""
+
+    @classmethod
+    def find(cls, sampling: Sampling, lags: int) -> "Feedback | None":
+        """None if no set of fixed effects causes a bias worth correcting."""
+        if sampling.absorb is None:
+            return None
+        size = len(sampling.absorb)
+        weights = np.ones(size) if sampling.weights is None else sampling.weights
+        units = [renumbered(codes) for codes in sampling.absorb.T]
+        pairs = [_pairs_in_unit(sampling, unit, weights) for unit in units]
+        worst = int(np.argmax([part[:lags].sum() for part in pairs]))
+        unit, shares = units[worst], pairs[worst]
+        if shares[:lags].sum(axis=1).max() < NEGLIGIBLE * np.sqrt(size):
+            return None
+        rows = np.bincount(unit)
+        periods = rows[rows > 1].mean()
+        if periods < lags + 2:
+            raise ValueError(
+                f"The panel is too short to correct the Nickell bias of {lags} lags with absorbed "
+                f"unit effects: that takes {2 * lags + 2} periods for each unit, and there are "
+                f"about {periods + lags:.1f}. Use fewer lags, or drop lags or the unit effects."
+            )
+        totals = np.bincount(unit, weights)
+        spare = np.where(rows > 1, totals - np.bincount(unit, weights**2) / totals, np.inf)
+        return cls(unit, shares / spare)
+
+
+class NoSolution(Exception):
+    """The bias equations have no stable solution. Its argument is the columns to blame."""
+
+
+class Correction:
+    """The corrected cross products of the rows, in all and by cell of a sandwich.
+
+    `rows` are weighted, net of the fixed effects, and divided by `units`. `earlier[c]` is column c
+    one period before, or -1.
+    """
+
+    def __init__(
+        self, rows: Floats, units: Floats, past: Bools, earlier: Ints, feedback: Feedback
+    ) -> None:
+        self._order = np.argsort(~past, kind="stable")
+        self._rows, self._feedback = rows[:, self._order], feedback
+        self._k, width = int(past.sum()), len(past)
+        if self._k * (width - self._k) > MAX_COEFFICIENTS:
+            raise TooLargeError(
+                f"The correction for Nickell bias allows {MAX_COEFFICIENTS:,} coefficients of "
+                f"variables on lags, not {self._k * (width - self._k):,}. Use fewer of either."
+            )
+        place, moved = np.argsort(self._order), np.flatnonzero(earlier >= 0)
+        self._ageing = np.zeros((self._k, width))
+        """Gives the next period's past columns from this period's columns."""
+        self._ageing[place[earlier[moved]], place[moved]] = units[moved] / units[earlier[moved]]
+        self._gram = self._rows.T @ self._rows
+        self._exposed = np.array(
+            [
+                (self._rows.T * exposure[feedback.unit]) @ self._rows
+                for exposure in feedback.exposure
+            ]
+        )
+        self._inverse = np.linalg.inv(self._gram[: self._k, : self._k])
+        self._rounds = max(round(len(rows) ** 0.25), 3)
+        path = self._solve()
+        # The derivative on the way stands for those of all the rounds.
+        self._slopes, self._midway = path[-1], path[len(path) * 2 // 3]
+
+    @property
+    def gram(self) -> Floats:
+        """The corrected cross products."""
+        k, to_errors = self._k, self._to_errors(self._slopes)
+        parts = np.zeros_like(self._gram)
+        parts[:k, :k], parts[k:, k:] = self._gram[:k, :k], to_errors.T @ self._gram @ to_errors
+        return self._restored(parts)
+
+    def by_cell(self, sandwich: Sandwich) -> Floats:
+        """Each cell's share of `gram`, including its influence on the correction."""
+        k, width, slopes = self._k, len(self._gram), self._slopes
+        if sandwich.n_cells * width**2 > MAX_ENTRIES:
+            raise TooLargeError(
+                f"The correction for Nickell bias cannot hold {width} columns for each of "
+                f"{sandwich.n_cells:,} clusters or rows. Use larger clusters or fewer variables."
+            )
+        past, errors = self._rows[:, :k], self._rows @ self._to_errors(slopes)
+        instruments = past.copy()
+        for exposure, response in zip(
+            self._feedback.exposure, self._responses(slopes), strict=True
+        ):
+            instruments += exposure[self._feedback.unit, None] * (errors @ response.T)
+        steps = self._inverse @ cell_grams(instruments, errors, sandwich)
+        steps = steps.reshape(sandwich.n_cells, -1)
+        steps -= np.outer(sandwich.total(np.ones(len(past))) / len(past), steps.sum(axis=0))
+        change = self._after_all_rounds(steps).reshape(-1, *slopes.shape)
+
+        parts = np.empty((sandwich.n_cells, width, width))
+        parts[:, :k, :k] = cell_grams(past, past, sandwich)
+        parts[:, :k, k:] = self._gram[:k, :k] @ change
+        parts[:, k:, :k] = parts[:, :k, k:].transpose(0, 2, 1)
+        through = errors.T @ past @ change
+        parts[:, k:, k:] = cell_grams(errors, errors, sandwich) - through
+        parts[:, k:, k:] -= through.transpose(0, 2, 1)
+        return self._restored(parts)
+
+    def _solve(self) -> list[Floats]:
+        """The slopes as [past, present], before any round and after each."""
+        k, sizes = self._k, []
+        path = [self._inverse @ self._gram[:k, k:]]
+        with np.errstate(all="ignore"):
+            for _ in range(self._rounds):
+                moments = self._moments(path[-1])
+                path.append(path[-1] + self._inverse @ moments)
+                sizes.append(np.vdot(moments, self._inverse @ moments))
+        # Rounds that have not halved the bias left are running away from any solution.
+        if sizes[-1] <= sizes[0] / 4:
+            return path
+        values, vectors = np.linalg.eig(self._transition(path[0]))
+        share = np.abs(self._ageing[:, k:].T @ vectors[:, np.abs(values).argmax()])
+        raise NoSolution(self._order[k:][share >= share.max() / 2])
+
+    def _moments(self, slopes: Floats) -> Floats:
+        """The cross products of the past with the errors, less what the bias accounts for."""
+        to_errors = self._to_errors(slopes)
+        moments = self._gram[: self._k] @ to_errors
+        for exposed, response in zip(self._exposed, self._responses(slopes), strict=True):
+            moments += response @ (np.swapaxes(to_errors, -1, -2) @ exposed @ to_errors)
+        return moments
+
+    def _after_all_rounds(self, steps: Floats) -> Floats:
+        """What each row of `steps`, added to the slopes in every round, comes to."""
+        size, rows = self._slopes.size, []
+        for at in range(0, size, 256):
+            # Complex steps give derivatives that are exact to rounding.
+            probes = np.eye(min(256, size - at), size, at).reshape(-1, *self._slopes.shape)
+            slopes = self._moments(self._midway + 1e-20j * probes).imag * 1e20
+            rows.append((probes + self._inverse @ slopes).reshape(-1, size))
+        carried, few = np.vstack(rows), len(steps) < size
+        total = added = steps if few else np.eye(size)
+        for _ in range(self._rounds):
+            total = total @ carried + added
+        return total if few else steps @ total
+
+    def _responses(self, slopes: Floats) -> list[Floats]:
+        """How the past columns respond to the shocks of 1, 2, ... periods before."""
+        transition, responses = self._transition(slopes), [self._ageing[:, self._k :]]
+        while len(responses) < len(self._exposed):
+            responses.append(transition @ responses[-1])
+        return responses
+
+    def _transition(self, slopes: Floats) -> Floats:
+        k = self._k
+        return self._ageing[:, :k] + self._ageing[:, k:] @ np.swapaxes(slopes, -1, -2)
+
+    def _to_errors(self, slopes: Floats) -> Floats:
+        own = np.broadcast_to(np.eye(slopes.shape[-1]), slopes.shape[:-2] + slopes.shape[-1:] * 2)
+        return np.concatenate([-slopes, own], axis=-2)
+
+    def _restored(self, parts: Floats) -> Floats:
+        """From cross products of the past and the errors to those of the columns as given."""
+        mixing = np.eye(len(self._gram))
+        mixing[: self._k, self._k :] = self._slopes
+        mixing = mixing[:, np.argsort(self._order)]
+        return mixing.T @ parts @ mixing
+
+
+def _pairs_in_unit(sampling: Sampling, unit: Ints, weights: Floats) -> Floats:
+    """For each horizon, the weight of a unit's pairs of rows so far apart, over the unit's."""
+    assert sampling.entity is not None and sampling.time is not None
+    order = np.lexsort([sampling.time, sampling.entity, unit])
+    unit, entity, time, w = (a[order] for a in (unit, sampling.entity, sampling.time, weights))
+    horizon, n_units = int(np.clip(np.ptp(time), 1, HORIZON)), unit[-1] + 1
+    pairs = np.zeros(horizon * n_units)
+    for d in range(1, min(horizon + 1, len(unit))):
+        apart = (time[d:] - time[:-d]).astype(np.intp)
+        same = (unit[d:] == unit[:-d]) & (entity[d:] == entity[:-d]) & (apart <= horizon)
+        if not same.any():
+            break
+        at = (apart[same] - 1) * n_units + unit[d:][same]
+        pairs += np.bincount(at, (w[d:] * w[:-d])[same], len(pairs))
+    return pairs.reshape(horizon, n_units) / np.bincount(unit, w)

@@ -1,0 +1,86 @@
+"""How each cell of a sandwich moves least squares estimates, in standard units."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from sm_causal._typing import Floats
+from sm_causal.data.dataset import Dataset
+from sm_causal.data.linear import base_leverage
+from sm_causal.data.sandwich import Sandwich
+from sm_causal.estimation.path_model import PathModel
+from sm_causal.exceptions import TooLargeError
+
+MAX_ENTRIES = 5e8
+
+
+class Equation:
+    """The regression of some design columns on others.
+
+    Each influence includes its small-sample factor, so its meat is statsmodels' covariance.
+    """
+
+    def __init__(self, data: Dataset, targets: Sequence[int], regressors: Sequence[int]) -> None:
+        assert data.sandwich is not None
+        self._data, self._columns = data, np.array([[*regressors, *targets]])
+        self._k, self.sandwich = len(regressors), data.sandwich
+        self._factor = np.linalg.cholesky(data.moments.select(self._columns[0].tolist()).corr)
+        self._whitening = np.linalg.inv(self._factor)
+        self._scale = np.sqrt(self.sandwich.factor(max(data.moments.nobs - 1 - self._k, 1)))
+
+    def slopes(self) -> Floats:
+        """As [target, regressor, cell]."""
+        k = self._k
+        scores = self._products(0).reshape(k, -1, self.sandwich.n_cells)
+        scores = np.tensordot(self._whitening[:k, :k].T * self._scale, scores, 1)
+        return np.tensordot(self._factor[k:, k:], scores, (1, 1))
+
+    def errors(self) -> Floats:
+        """Of the covariances of the errors, as [target, target, cell]."""
+        root, data = self._factor[self._k :, self._k :], self._data
+        scores = self._products(self._k).reshape(len(root), len(root), -1)
+        share = self.sandwich.total(data.row_weights) / data.nobs
+        scores -= np.eye(len(root))[:, :, None] * share
+        return np.einsum("ia,jb,abc->ijc", root, root, scores, optimize=True)
+
+    def means(self, measure: Floats, columns: Sequence[int]) -> Floats:
+        """Of the mean of each row of `measure` times these columns, with this equation's factors.
+
+        Fixed effects stay in, since the mean is over their groups too.
+        """
+        data, m = self._data, self._data.moments
+        nodes = np.unique(np.searchsorted(data.offsets, columns, side="right") - 1).tolist()
+        design = data.design(nodes)[:, np.searchsorted(data.columns(nodes), columns)]
+        scores = (measure / m.sd[columns]) @ (design - m.mean[columns]).T
+        scores *= data.row_weights * (self._scale / data.nobs)
+        if self.sandwich.leverage_power and data.feedback is None:
+            regressors = data.unit_rows[1][:, self._columns[0, : self._k]]
+            own = ((regressors @ self._whitening[: self._k, : self._k].T) ** 2).sum(axis=1)
+            counts = data.sampling.freq_weights
+            free = 1 - (base_leverage(data) + own) / (1 if counts is None else counts)
+            scores /= np.where(free > 1e-9, free, 1) ** (self.sandwich.leverage_power / 2)
+        return self.sandwich.total(scores)
+
+    def _products(self, first: int) -> Floats:
+        return self._data.products(self._columns, self._whitening[None], first, self._k)[0]
+
+
+def robust_covariance(data: Dataset, sandwich: Sandwich, model: PathModel) -> Floats:
+    """The covariance of the paths and then the covariances of a DAG's model."""
+    if model.n_params * sandwich.n_cells > MAX_ENTRIES:
+        raise TooLargeError(
+            f"A robust covariance of {model.n_params:,} parameters from {sandwich.n_cells:,} rows "
+            "or clusters does not fit in memory. Use effect(), which needs only one regression."
+        )
+    influence = np.empty((model.n_params, sandwich.n_cells))
+    on_paths, on_errors = np.split(influence, [len(model.paths)])
+    for targets in model.groups:
+        paths = np.isin(model.paths[:, 0], targets)
+        causes = model.paths[model.paths[:, 0] == targets[0], 1].tolist()
+        equation = Equation(data, targets, causes)
+        if causes:
+            on_paths[paths] = equation.slopes().reshape(-1, sandwich.n_cells)
+        if (own := np.isin(model.covariances[:, 0], targets)).any():
+            i, j = np.searchsorted(targets, model.covariances[own]).T
+            on_errors[own] = equation.errors()[i, j]
+    return sandwich.meat(influence)

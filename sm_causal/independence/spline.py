@@ -1,0 +1,113 @@
+"""A test for dependence of any shape in the mean, by products of spline residuals."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.interpolate import BSpline
+from scipy.special import ndtr
+
+from sm_causal._typing import Floats, Ints
+from sm_causal.data.dataset import Dataset
+from sm_causal.data.linear import within
+from sm_causal.data.sandwich import CovType
+from sm_causal.independence.base import IndependenceTest, Outcomes
+from sm_causal.independence.wald import wald_outcomes
+
+_ROWS_PER_COLUMN = 4
+_NIL = 1e-9
+
+
+class SplineResiduals(IndependenceTest):
+    """Regress x and y on additive cubic splines of the given variables, and compare the residuals.
+
+    Each residual must be uncorrelated with the other and with three waves of the other. A score
+    test with a sandwich covariance checks those seven moments together.
+    """
+
+    name = "Spline residual"
+    assumes = "Means are sums of smooth functions of single variables."
+
+    def __init__(self, data: Dataset) -> None:
+        if data.feedback is not None:
+            raise ValueError(
+                "test='spline' cannot correct the Nickell bias of lags with unit effects. Use "
+                "test='auto' or test='rank'."
+            )
+        self.data, self.nobs = data, data.moments.nobs
+        self.budget = 1e10 / (len(data.rows) + 1000)
+        if data.sandwich is None:
+            self.assumes += " Rows are independent."
+        sandwich = data.sandwich or replace(data, cov_type=CovType("HC0")).sandwich
+        assert sandwich is not None
+        self._sandwich, self._root = sandwich, np.sqrt(data.row_weights)
+        nodes = range(len(data.names))
+        self._own = [self._basis(data.design([v])[:, : self._width(v)]) for v in nodes]
+        self._smooth = [
+            self._own[v] if data.variables[v].is_categorical else self._basis(_splines(data, v))
+            for v in nodes
+        ]
+
+    def outcomes(self, x: Ints, y: Ints, given: Ints) -> Outcomes:
+        questions = zip(x.tolist(), y.tolist(), given.tolist(), strict=True)
+        wald, count, df = np.array([self._test(*q) for q in questions]).reshape(-1, 3).T
+        return wald_outcomes(wald, count, df)
+
+    def _test(self, x: int, y: int, given: list[int]) -> tuple[float, int, float]:
+        """The Wald statistic, the number of moments, and the reference degrees of freedom."""
+        undecided = np.nan, 1, 1.0
+        basis = np.vstack([np.empty((0, len(self._root))), *(self._smooth[v] for v in given)])
+        df_resid = self.nobs - 1 - len(basis)
+        if self.nobs < _ROWS_PER_COLUMN * (len(basis) + len(self._own[x]) * len(self._own[y]) + 6):
+            return undecided
+        values, vectors = np.linalg.eigh(basis @ basis.T)
+        basis = (vectors[:, values > _NIL] / np.sqrt(values[values > _NIL])).T @ basis
+
+        def net(rows: Floats) -> Floats:
+            return rows - (rows @ basis.T) @ basis
+
+        a, b = net(self._own[x]), net(self._own[y])
+        if min((a**2).sum(), (b**2).sum()) < _NIL:
+            return undecided
+        pairs = (a, b), (net(self._waves(x, a)), b), (a, net(self._waves(y, b)))
+        size = len(self._root)
+        scores = np.vstack([(u[:, None] * v).reshape(-1, size) for u, v in pairs])
+        values, vectors = np.linalg.eigh(scores @ scores.T)
+        scores = vectors[:, values > _NIL * values[-1]].T @ scores
+        moments, df = scores.sum(axis=1), float(self._sandwich.df(df_resid))
+        values, vectors = np.linalg.eigh(self._sandwich.meat(self._sandwich.total(scores)))
+        if len(moments) > df or values[0] <= _NIL**2 * values[-1]:
+            return undecided
+        # Fitting shrinks the residuals by this share. Centring the cells then gives Hotelling's T².
+        score = ((moments @ vectors) ** 2 / values).sum() * df_resid / self.data.nobs
+        return score / max(1 - score / (df + 1), 1 / df), len(moments), df
+
+    def _waves(self, v: int, residual: Floats) -> Floats:
+        """Cosines of two to four half periods over the residual's range. They are bounded."""
+        if self.data.variables[v].is_categorical:
+            return residual[:0]
+        standard = residual[0] / self._root * np.sqrt(self.nobs / (residual[0] @ residual[0]))
+        first = np.cos(np.pi * ndtr(standard))
+        second = 2 * first**2 - 1
+        waves = np.stack([second, first * (2 * second - 1), 2 * second**2 - 1])
+        return within(self.data, waves.T)[1].T / np.sqrt(self.nobs)
+
+    def _width(self, v: int) -> int:
+        return max(len(self.data.variables[v].levels) - 1, 1)
+
+    def _basis(self, columns: Floats) -> Floats:
+        """Orthonormal rows that span these columns, net of what is absorbed."""
+        rows = within(self.data, columns)[1]
+        values, vectors = np.linalg.eigh(rows.T @ rows)
+        kept = values > 1e-11 * values[-1]
+        return (vectors[:, kept] / np.sqrt(values[kept])).T @ rows.T
+
+
+def _splines(data: Dataset, v: int) -> Floats:
+    """Cubic B-splines with knots at quantiles, and more of them as the sample grows."""
+    values = data.rows[:, v]
+    distinct = np.unique(values)
+    size = min(round(max(4, 1.5 * data.nobs**0.25)), 24)
+    if len(distinct) <= size + 1:
+        return (values[:, None] == distinct).astype(float)
+    knots = np.pad(np.quantile(distinct, np.linspace(0, 1, size - 1)), 3, mode="edge")
+    return BSpline.design_matrix(values, knots, 3).toarray()

@@ -1,0 +1,82 @@
+"""The Wald test of a linear regression, with a sandwich covariance."""
+
+import numpy as np
+from scipy.special import fdtrc
+
+from sm_causal._typing import Floats, Ints
+from sm_causal.data.dataset import Dataset
+from sm_causal.exceptions import TooLargeError
+from sm_causal.independence.base import IndependenceTest, Outcomes
+from sm_causal.independence.blocks import factored, widths
+from sm_causal.independence.symmetry import larger_p, responses
+
+MAX_SCORES = 3e8
+_IN_CACHE = 2**18
+
+
+class Wald(IndependenceTest):
+    """statsmodels' F statistic for one variable's columns in the regression of the other's.
+
+    Both regressions are run, and the one with the larger p-value decides.
+    """
+
+    name = "Wald"
+    assumes = "Relations are linear in the terms and dummies."
+
+    def __init__(self, data: Dataset) -> None:
+        assert data.sandwich is not None
+        self.data, self.nobs = data, data.moments.nobs
+        self.sandwich, self.products = data.sandwich, data.products
+        self.budget = 3e10 / (self.products.size + 1000)
+        self.batch = 1 + 60_000 // (self.products.size + 1000)
+
+    def outcomes(self, x: Ints, y: Ints, given: Ints) -> Outcomes:
+        on_y, on_x = responses(self.data, x, y)
+        first = Outcomes.partly(on_x, self.directed, x, y, given)
+        return larger_p(first, Outcomes.partly(on_y, self.directed, y, x, given))
+
+    def directed(self, x: Ints, y: Ints, given: Ints) -> Outcomes:
+        """The test in the regression of `y` on `x` and the given nodes."""
+        p, q, s = widths(self.data, x, y, given)
+        df_resid = np.maximum(self.nobs - 1 - s - p, 1e-9)
+        df_denom = self.sandwich.df(df_resid)
+        wanted, wald = p * q <= df_denom, np.full(len(x), np.nan)
+        for at, columns, factor, first_x, first_y in factored(self.data, x, y, given, wanted):
+            whitening = np.linalg.inv(factor)
+            slopes = whitening[:, first_y:, first_y:] @ factor[:, first_y:, first_x:first_y]
+            slopes = slopes.transpose(0, 2, 1).reshape(len(at), -1)
+            meat = self._meat(columns, whitening, first_x, first_y)
+            wald[at] = quadratic_form(slopes, meat, 1e-12 / self.nobs)
+        return wald_outcomes(wald / self.sandwich.factor(df_resid), p * q, df_denom)
+
+    def _meat(self, columns: Ints, whitening: Floats, first_x: int, first_y: int) -> Floats:
+        count = (first_y - first_x) * (columns.shape[1] - first_y)
+        if count * self.sandwich.n_cells > MAX_SCORES:
+            raise TooLargeError(
+                f"A robust test of {count:,} coefficients at once does not fit in memory. Merge "
+                "levels, or absorb the variable with the most."
+            )
+        step = max(1, _IN_CACHE // (count * self.products.size))
+        parts = (
+            self.products(columns[at : at + step], whitening[at : at + step], first_x, first_y)
+            for at in range(0, len(columns), step)
+        )
+        return np.concatenate([self.sandwich.meat(scores) for scores in parts])
+
+
+def quadratic_form(estimates: Floats, cov: Floats, floor: float) -> Floats:
+    """`b' inv(cov) b` for each of a batch, or NaN where an eigenvalue is not above the floor."""
+    if estimates.shape[1] > 1:
+        values, vectors = np.linalg.eigh(cov)
+        estimates = np.einsum("ti,tij->tj", estimates, vectors)
+    else:
+        values = cov[:, 0]
+    return (estimates**2 / np.where(values > floor, values, np.nan)).sum(axis=1)
+
+
+def wald_outcomes(wald: Floats, count: Ints, df_denom: Floats | float) -> Outcomes:
+    """Refer Wald statistics to Hotelling's distribution, which for one restriction is t."""
+    spare = np.maximum(df_denom - count + 1, 1e-9)
+    statistic = wald / count
+    pvalue = fdtrc(count, spare, statistic * spare / df_denom)
+    return Outcomes(statistic, count.astype(float), pvalue, ~np.isnan(wald))
