@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 from scipy.signal import lfilter
-from scipy.special import expit
+from scipy.stats import logistic
 
 import sm_causal as smc
 
@@ -96,7 +96,7 @@ def own_lag(rng, effect):
 def informative(rng, effect):
     """Rows with a large x + y are sampled more often, which makes the two dependent."""
     data = linear(*rng.normal(size=(3, 5000)), effect)
-    chance = 0.05 + 0.45 * expit(data.x + data.y - 1)
+    chance = 0.05 + 0.45 * logistic.cdf(data.x + data.y - 1)
     return data.assign(weight=1 / chance)[rng.uniform(size=5000) < chance]
 
 
@@ -106,7 +106,7 @@ def lognormal_weights(rng, effect):
 
 def variable(rng, kind, index):
     if kind == "binary":
-        return rng.uniform(size=len(index)) < expit(index)
+        return rng.uniform(size=len(index)) < logistic.cdf(index)
     if kind == "categorical":
         utility = np.outer(index, [0, 1, -1]) + rng.gumbel(size=(len(index), 3))
         return pd.Categorical(utility.argmax(axis=1))

@@ -82,9 +82,7 @@ def wald(data, x, y, given, cov):
 @pytest.mark.parametrize(
     ("x", "y"),
     [
-        ("binary", "y"),
         ("binary", "binary2"),
-        ("group", "y"),
         ("group", "binary"),
         ("group", "group2"),
         ("count", "y"),
@@ -98,6 +96,15 @@ def test_the_larger_p_value_of_statsmodels_two_fits(data, x, y):
     for ends in (x, y), (y, x):
         found = smc.ci_test(data, *ends, given, kinds=KINDS)
         assert found.statistic == pytest.approx(max(both, key=lambda one: one[1])[0], rel=1e-8)
+
+
+@pytest.mark.parametrize("y", ["binary", "group"])
+@pytest.mark.parametrize("x", ["y", "u"])
+def test_a_category_against_a_number_is_the_logits_likelihood_ratio(data, x, y):
+    for ends in (x, y), (y, x):
+        found = smc.ci_test(data, *ends, ["z", "rating"])
+        expected = classical(data, x, y, ["z", "rating"])
+        assert (found.statistic, found.pvalue) == pytest.approx(expected, rel=1e-8)
 
 
 @pytest.mark.parametrize("x", ["y", "u", "binary", "group"])

@@ -246,7 +246,7 @@ def test_period_effects_alone_need_no_correction():
     [
         (lambda d: d[d.year < 1983], {"absorb": "unit"}, "too short to correct"),
         (
-            lambda d: d.assign(c=d.c + d.unit * (d.year - 1980) ** 2),
+            lambda _: process(10, 8, 2, before=np.diag([0.2, 0.2, 1])),
             {"absorb": "unit"},
             "as persistent as 'c'",
         ),

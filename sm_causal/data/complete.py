@@ -23,9 +23,9 @@ def shared_rows(data: Dataset, nodes: Sequence[int]) -> Bools:
     return shared
 
 
-def count_rows(data: Dataset, rows: Bools) -> float:
-    """The number of observations in these rows."""
-    counts = data.sampling.freq_weights
+def count_rows(data: Dataset, nodes: Sequence[int]) -> float:
+    """The number of observations in which these variables are all observed."""
+    counts, rows = data.sampling.freq_weights, shared_rows(data, nodes)
     return int(np.count_nonzero(rows)) if counts is None else float(counts @ rows)
 
 

@@ -18,8 +18,8 @@ _CHUNK = 1024
 class Products(Protocol):
     """Over all cells, the products of a residual with itself sum to 1, and others to 0."""
 
-    size: int
-    """How many numbers one product passes through."""
+    cost: int
+    """How many rows or cells one product passes through."""
 
     def __call__(self, columns: Ints, whitening: Floats, first: int, split: int) -> Floats:
         """The product of each residual from `first` up to `split` with each later one.
@@ -36,17 +36,26 @@ class RowProducts:
         self, rows: Floats, sandwich: Sandwich, leverage: Floats, counts: Floats | None
     ) -> None:
         """`rows` are weighted, with columns of unit length. `leverage` is of what was absorbed."""
-        self._by_column, self._sandwich = np.ascontiguousarray(rows.T), sandwich
-        self._leverage, self.size = leverage, len(rows)
+        self._by_column, self._cell = np.empty(rows.shape[::-1]), np.empty(0, dtype=np.uint32)
+        order: Ints | slice = slice(None)
+        if sandwich.cell is not None:
+            order = _interleaved(sandwich.cell)
+            self._cell = sandwich.cell[order].astype(np.uint32)
+        for c, column in enumerate(rows.T):
+            self._by_column[c] = column[order]
+        self._sandwich, self._leverage = sandwich, leverage
         self._copies = np.ones(len(leverage)) if counts is None else counts
+        self.cost = len(rows)
 
     def __call__(self, columns: Ints, whitening: Floats, first: int, split: int) -> Floats:
         left, right = _pairs(columns.shape[1], first, split)
-        out = np.empty((len(columns), len(left), self._by_column.shape[1]))
+        out = np.empty((len(columns), len(left), self._sandwich.n_cells))
+        if len(self._cell):
+            out.fill(0)
         power = self._sandwich.leverage_power * (first < split)
         adjustment = self._leverage, self._copies, split, power
-        multiply_rows(self._by_column, columns, whitening, left, right, adjustment, out)
-        return self._sandwich.total(out)
+        multiply_rows(self._by_column, self._cell, columns, whitening, left, right, adjustment, out)
+        return out
 
 
 class CellProducts:
@@ -55,7 +64,7 @@ class CellProducts:
     def __init__(self, grams: Floats) -> None:
         """`grams` is (cells, columns, columns), and sums to the correlation matrix."""
         self._grams = np.ascontiguousarray(grams.transpose(1, 2, 0))
-        self.size = len(grams)
+        self.cost = len(grams)
 
     def __call__(self, columns: Ints, whitening: Floats, first: int, split: int) -> Floats:
         left, right = _pairs(columns.shape[1], first, split)
@@ -72,6 +81,13 @@ def cell_grams(a: Floats, b: Floats, sandwich: Sandwich) -> Floats:
     return out
 
 
+def _interleaved(cell: Ints) -> Ints:
+    """An order in which neighbouring rows are in different cells, so that additions overlap."""
+    by_cell, sizes = np.argsort(cell, kind="stable"), np.bincount(cell)
+    rank = np.arange(len(cell)) - np.repeat(sizes.cumsum() - sizes, sizes)
+    return by_cell[np.argsort(cell[by_cell] // 64 * sizes.max() + rank, kind="stable")]
+
+
 def _pairs(width: int, first: int, split: int) -> tuple[Ints, Ints]:
     left, right = np.arange(first, split if first < split else width), np.arange(split, width)
     return np.repeat(left, len(right)), np.tile(right, len(left))
@@ -80,6 +96,7 @@ def _pairs(width: int, first: int, split: int) -> tuple[Ints, Ints]:
 @njit(cache=True, nogil=True, error_model="numpy")
 def multiply_rows(
     by_column: Floats,
+    cell: Ints,
     columns: Ints,
     whitening: Floats,
     left: Ints,
@@ -87,7 +104,10 @@ def multiply_rows(
     adjustment: tuple[Floats, Floats, int, int],
     out: Floats,
 ) -> None:
-    """Fill `out` with products of residuals, a cache-sized chunk of the rows at a time."""
+    """Add products of residuals to their cells, a cache-sized chunk of the rows at a time.
+
+    With no `cell`, each row is its own, and only then is there an adjustment for leverage.
+    """
     absorbed, copies, n_regressors, power = adjustment
     width, size = columns.shape[1], by_column.shape[1]
     residuals, inflation = np.empty((width, _CHUNK)), np.ones(_CHUNK)
@@ -95,32 +115,54 @@ def multiply_rows(
         stop = min(start + _CHUNK, size)
         for t in range(len(columns)):
             for r in range(0 if power else left[0], width):
-                residual = residuals[r]
-                for i in range(stop - start):
-                    residual[i] = 0.0
-                for c in range(r + 1):
-                    column, weight = by_column[columns[t, c], start:stop], whitening[t, r, c]
-                    for i in range(stop - start):
-                        residual[i] += weight * column[i]
+                combine(by_column, columns[t], whitening[t, r, : r + 1], start, stop, residuals[r])
             if power:
-                own, count = absorbed[start:stop], copies[start:stop]
-                for i in range(stop - start):
-                    inflation[i] = own[i]
-                for r in range(n_regressors):
-                    residual = residuals[r]
-                    for i in range(stop - start):
-                        inflation[i] += residual[i] * residual[i]
-                for i in range(stop - start):
-                    # A row that is fitted exactly has no residual to inflate.
-                    free = 1 - inflation[i] / count[i]
-                    inflation[i] = (free > 1e-9) / max(free, 1e-9)
-                if power == 1:
-                    for i in range(stop - start):
-                        inflation[i] = np.sqrt(inflation[i])
+                regressors, own = residuals[:n_regressors], absorbed[start:stop]
+                inflate(regressors, own, copies[start:stop], power, inflation)
             for j in range(len(left)):
-                a, b, product = residuals[left[j]], residuals[right[j]], out[t, j, start:stop]
-                for i in range(stop - start):
-                    product[i] = a[i] * b[i] * inflation[i]
+                a, b = residuals[left[j]], residuals[right[j]]
+                if len(cell):
+                    total, place = out[t, j], cell[start:stop]
+                    for i in range(stop - start):
+                        total[place[i]] += a[i] * b[i]
+                else:
+                    product = out[t, j, start:stop]
+                    for i in range(stop - start):
+                        product[i] = a[i] * b[i] * inflation[i]
+
+
+@njit(cache=True, nogil=True, inline="always", fastmath={"contract"})
+def combine(
+    by_column: Floats, columns: Ints, weights: Floats, start: int, stop: int, out: Floats
+) -> None:
+    """The weighted sum of the first columns over a range of rows, taken two at a time."""
+    odd, first = len(weights) % 2, by_column[columns[0], start:stop]
+    alone = weights[0] * odd
+    for i in range(stop - start):
+        out[i] = alone * first[i]
+    for c in range(odd, len(weights), 2):
+        a, b = by_column[columns[c], start:stop], by_column[columns[c + 1], start:stop]
+        u, v = weights[c], weights[c + 1]
+        for i in range(stop - start):
+            out[i] += u * a[i] + v * b[i]
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def inflate(regressors: Floats, absorbed: Floats, copies: Floats, power: int, out: Floats) -> None:
+    """What HC2 or HC3 multiplies each residual by. A row that is fitted exactly has none."""
+    size = len(absorbed)
+    for i in range(size):
+        out[i] = absorbed[i]
+    for r in range(len(regressors)):
+        row = regressors[r]
+        for i in range(size):
+            out[i] += row[i] * row[i]
+    for i in range(size):
+        free = copies[i] - out[i]
+        out[i] = copies[i] * (free > 1e-9) / max(free, 1e-9)
+    if power == 1:
+        for i in range(size):
+            out[i] = np.sqrt(out[i])
 
 
 @njit(cache=True, nogil=True)

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numba import njit
-from scipy.ndimage import correlate1d
 
 from sm_causal._typing import Floats, Ints
 from sm_causal.data.sampling import ByRow, renumbered
@@ -51,7 +50,7 @@ class Sandwich:
         self.cell: Ints | None = None
         self.n_groups: int | None = None
         self._copies = counts if cov_type.name.startswith("HC") else None
-        self._ways: list[Ints] = []
+        self._ways: list[tuple[Ints, int]] = []
         groups, time, reach = cov_type.groups, cov_type.time, len(cov_type.kernel) - 1
         if cov_type.name == "hac-groupsum" and time is not None:
             periods, place = np.unique(time, return_inverse=True)
@@ -74,18 +73,18 @@ class Sandwich:
     def meat(self, scores: Floats) -> Floats:
         """The covariance of the sums of scores, from (..., d, cells) to (..., d, d)."""
         if self._ways:
-            clustered = [_summed(scores, way, int(way.max()) + 1) for way in self._ways]
+            clustered = [_summed(scores, *way) for way in self._ways]
             first, second, both = (
                 _cross(part, part) * self._for_groups(part.shape[-1])
                 for part in (*clustered, scores)
             )
             return first + second - both
-        other, kernel = scores, self.cov_type.kernel
-        if len(kernel) > 1:
-            other = correlate1d(scores, kernel[:0:-1] + kernel, mode="constant")
-        elif self._copies is not None:
-            other = scores / self._copies
-        return _cross(scores, other) * self._for_groups(self.n_groups)
+        own, *weights = self.cov_type.kernel
+        meat = own * _cross(scores, scores if self._copies is None else scores / self._copies)
+        for lag, weight in enumerate(weights, 1):
+            lagged = _cross(scores[..., lag:], scores[..., :-lag])
+            meat += weight * (lagged + np.swapaxes(lagged, -1, -2))
+        return meat * self._for_groups(self.n_groups)
 
     def factor(self, df_resid: Floats | float) -> Floats | float:
         """What the meat is multiplied by, for a regression with these degrees of freedom."""
@@ -106,18 +105,19 @@ class Sandwich:
         self.n_groups = min(int(way.max()) + 1 for way in ways)
         self.cell = ways[0]
         if len(ways) == 2:
-            self.cell = cell = pd.factorize(ways[0] * (ways[1].max() + 1) + ways[1])[0]
+            cell = pd.factorize(ways[0] * (ways[1].max() + 1) + ways[1])[0]
             example = np.empty(cell.max() + 1, dtype=np.intp)
             example[cell] = np.arange(len(cell))
-            self._ways = [way[example] for way in ways]
+            # Additions to different totals can overlap, so neighbours should share no cluster.
+            order = np.argsort(ways[0][example] - ways[1][example], kind="stable")
+            self.cell = np.argsort(order)[cell]
+            self._ways = [(way[example[order]], int(way.max()) + 1) for way in ways]
 
     def _for_groups(self, count: int | None) -> float:
         return count / max(count - 1, 1) if count and self.cov_type.correction == "cluster" else 1.0
 
 
 def _cross(a: Floats, b: Floats) -> Floats:
-    if a.shape[-2] == 1:
-        return np.einsum("...c,...c->...", a, b)[..., None]
     return a @ np.swapaxes(b, -1, -2)
 
 

@@ -93,6 +93,11 @@ class IndependenceTest(ABC):
         return np.concatenate(parts)
 
 
+def budget_at(microseconds: float) -> float:
+    """The budget of a test that takes this long. However many the rows, a sparse search may run."""
+    return max(5e8 / microseconds, 2e5)
+
+
 def strength_of(pvalue: Floats | float) -> Floats:
     """The |z| that has this two-sided p-value."""
     return np.abs(ndtri(np.divide(pvalue, 2)))

@@ -23,9 +23,8 @@ class FisherZ(IndependenceTest):
         self.max_depth = int(self.nobs) - 4
 
     def outcomes(self, x: Ints, y: Ints, given: Ints) -> Outcomes:
-        z = self._z(x, y, given)
-        df = np.full(len(z), self.nobs - given.shape[1] - 3.0)
-        return Outcomes(z, df, 2 * ndtr(-np.abs(z)), np.ones(len(z), dtype=bool))
+        df = np.full(len(x), self.nobs - given.shape[1] - 3.0)
+        return fisher_outcomes(self._z(x, y, given), df)
 
     def strength(self, x: Ints, y: Ints, given: Ints) -> Floats:
         return np.abs(self._z(x, y, given))
@@ -52,6 +51,11 @@ class FisherZ(IndependenceTest):
         z = np.log(odds, out=odds)
         z *= scale / 2
         return z
+
+
+def fisher_outcomes(z: Floats, df: Floats) -> Outcomes:
+    """Refer z to the standard normal distribution."""
+    return Outcomes(z, df, 2 * ndtr(-np.abs(z)), np.ones(len(z), dtype=bool))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

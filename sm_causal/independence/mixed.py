@@ -9,7 +9,7 @@ from scipy.special import chdtrc
 from sm_causal._typing import Floats, Ints, Name
 from sm_causal.data.dataset import Dataset
 from sm_causal.data.sandwich import CovType
-from sm_causal.independence.base import IndependenceTest, Outcomes
+from sm_causal.independence.base import IndependenceTest, Outcomes, budget_at
 from sm_causal.independence.blocks import factored, widths
 from sm_causal.independence.symmetry import larger_p, responses, simes
 from sm_causal.independence.wald import Wald, quadratic_form, wald_outcomes
@@ -27,10 +27,11 @@ class _Summary(NamedTuple):
 
     llf: float
     converged: bool
-    separated: bool
+    separated: np.bool_
+    """True too if it did not converge."""
     unexplained: float
-    intercepts: Floats
-    slopes: dict[int, Floats]
+    columns: Ints
+    params: Floats
 
 
 class Mixed(IndependenceTest):
@@ -45,7 +46,7 @@ class Mixed(IndependenceTest):
 
     def __init__(self, data: Dataset) -> None:
         self.data, self.linear = data, Wald(data) if data.sandwich else Wilks(data)
-        self.budget = 1e10 / (len(data.rows) + 1000)
+        self.budget = budget_at(100 + len(data.rows) / 15)
         self.separated: set[Name] = set()
         self._by_ratio = data.sandwich is None and not data.sampling.is_reweighted
         if data.sandwich is None:
@@ -55,11 +56,16 @@ class Mixed(IndependenceTest):
         self._sandwich = sandwich
         self._families = {v: _family(data, v) for v in range(len(data.names)) if is_glm(data, v)}
         self._is_glm = np.isin(np.arange(len(data.names)), list(self._families))
-        self._is_ordered = self._is_glm & [
-            variable.kind == "ordinal" for variable in data.variables
-        ]
-        self._by_column = np.ascontiguousarray(data.design().T - data.moments.mean[:, None])
-        self._by_column /= data.moments.sd[:, None]
+        self._is_ordered, self._is_logit = (
+            np.array([isinstance(self._families.get(v), kind) for v in range(len(data.names))])
+            for kind in (Ordered, Multinomial)
+        )
+        self._is_logit &= self._by_ratio
+        self._is_number = np.array([variable.kind == "continuous" for variable in data.variables])
+        self._design = np.ones((len(data.labels) + 1, len(data.rows)))
+        np.subtract(data.design().T, data.moments.mean[:, None], out=self._design[1:])
+        self._design[1:] /= data.moments.sd[:, None]
+        self._columns = [[c + 1 for c in data.columns([v])] for v in range(len(data.names))]
         self._known: dict[tuple[int, frozenset[int]], _Summary] = {}
 
     def outcomes(self, x: Ints, y: Ints, given: Ints) -> Outcomes:
@@ -67,7 +73,13 @@ class Mixed(IndependenceTest):
         first = Outcomes.partly(on_x, self._directed, x, y, given)
         second = Outcomes.partly(on_y, self._directed, y, x, given)
         ordered = self._is_ordered[x] | self._is_ordered[y]
-        return larger_p(first, second).where(ordered, simes(first, second))
+        found = larger_p(first, second).where(ordered, simes(first, second))
+        # A logit's ratio also holds its level if only the other variable is linear in the rest.
+        for response, other, alone in (y, x, first), (x, y, second):
+            found = found.where(
+                self._is_logit[response] & self._is_number[other] & alone.reliable, alone
+            )
+        return found
 
     def _directed(self, x: Ints, y: Ints, given: Ints) -> Outcomes:
         is_glm = self._is_glm[y]
@@ -105,13 +117,14 @@ class Mixed(IndependenceTest):
     def _wald(self, x: int, y: int, given: list[int]) -> float:
         if not self._leaves_variation(y, self._summary(y, given)):
             return np.nan
-        family, (design, fit) = self._families[y], self._fit(y, [*given, x], exact=True)
+        family, (columns, fit) = self._families[y], self._fit(y, [*given, x], exact=True)
         tested = family.slopes(np.arange(len(fit.params)))[:, len(self.data.columns(given)) :]
         self._note(y, self._summary(y, [*given, x]))
-        if not fit.converged or fit.diverging[tested].any():
+        if fit.diverging[tested].any():
             return np.nan
-        bread = fit.inverse_information[tested.ravel()]
-        cov = self._sandwich.meat(self._sandwich.total(family.influence(design, fit.params, bread)))
+        bread = np.linalg.inv(fit.last.information)[tested.ravel()]
+        influence = family.influence(self._design[columns], fit.last.by_row, bread)
+        cov = self._sandwich.meat(self._sandwich.total(influence))
         floor = 1e-12 / self.data.nobs
         return float(quadratic_form(fit.params[tested.reshape(1, -1)], cov[None], floor)[0])
 
@@ -121,7 +134,7 @@ class Mixed(IndependenceTest):
         return fit.converged and fit.unexplained >= ROWS_PER_CELL
 
     def _note(self, y: int, fit: _Summary) -> None:
-        if fit.separated or not fit.converged:
+        if fit.separated:
             self.separated.add(self.data.names[y])
 
     def _summary(self, y: int, nodes: list[int]) -> _Summary:
@@ -129,28 +142,22 @@ class Mixed(IndependenceTest):
             self._fit(y, nodes)
         return self._known[y, frozenset(nodes)]
 
-    def _fit(self, y: int, nodes: list[int], exact: bool = False) -> tuple[Floats, Fit]:
+    def _fit(self, y: int, nodes: list[int], exact: bool = False) -> tuple[Ints, Fit]:
         """Start from the same fit or else from that without the last node, if it is finite."""
-        family, width = self._families[y], np.diff(self.data.offsets)
-        design = np.ones((width[nodes].sum() + 1, len(self.data.rows)))
-        np.take(self._by_column, self.data.columns(nodes), axis=0, out=design[1:], mode="clip")
-        start = family.start(len(design) - 1)
-        near = self._known.get((y, frozenset(nodes))) or self._known.get((y, frozenset(nodes[:-1])))
-        if near and near.converged and not near.separated and near.slopes:
-            zeros = np.zeros((family.n_equations, width[nodes[-1]]))
-            slopes = np.hstack([near.slopes.get(v, zeros) for v in nodes])
-            start = family.packed(near.intercepts, slopes)
-        fit = maximize(family, design, start, exact=exact)
-        by_node = np.split(family.slopes(fit.params), width[nodes].cumsum()[:-1], axis=1)
-        self._known[y, frozenset(nodes)] = _Summary(
-            fit.llf,
-            fit.converged,
-            bool(fit.diverging.any()),
-            fit.unexplained,
-            family.intercepts(fit.params),
-            dict(zip(nodes, by_node, strict=False)),
+        family, known = self._families[y], self._known
+        columns = np.array([0, *(c for v in nodes for c in self._columns[v])])
+        near = known.get((y, frozenset(nodes))) or known.get((y, frozenset(nodes[:-1])))
+        if near and not near.separated:
+            slopes = np.zeros((family.n_equations, len(self._design)))
+            slopes[:, near.columns[1:]] = family.slopes(near.params)
+            start = family.packed(family.intercepts(near.params), slopes[:, columns[1:]])
+        else:
+            start = family.start(len(columns) - 1)
+        fit = maximize(family, (self._design, columns), start, exact=exact)
+        known[y, frozenset(nodes)] = _Summary(
+            fit.llf, fit.converged, fit.diverging.any(), fit.last.unexplained, columns, fit.params
         )
-        return design, fit
+        return columns, fit
 
 
 def is_glm(data: Dataset, v: int) -> bool:

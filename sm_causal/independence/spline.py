@@ -10,7 +10,7 @@ from sm_causal._typing import Floats, Ints
 from sm_causal.data.dataset import Dataset
 from sm_causal.data.linear import within
 from sm_causal.data.sandwich import CovType
-from sm_causal.independence.base import IndependenceTest, Outcomes
+from sm_causal.independence.base import IndependenceTest, Outcomes, budget_at
 from sm_causal.independence.wald import wald_outcomes
 
 _ROWS_PER_COLUMN = 4
@@ -34,7 +34,7 @@ class SplineResiduals(IndependenceTest):
                 "test='auto' or test='rank'."
             )
         self.data, self.nobs = data, data.moments.nobs
-        self.budget = 1e10 / (len(data.rows) + 1000)
+        self.budget = budget_at(300 + len(data.rows) / 4)
         if data.sandwich is None:
             self.assumes += " Rows are independent."
         sandwich = data.sandwich or replace(data, cov_type=CovType("HC0")).sandwich

@@ -6,12 +6,12 @@ from scipy.special import fdtrc
 from sm_causal._typing import Floats, Ints
 from sm_causal.data.dataset import Dataset
 from sm_causal.exceptions import TooLargeError
-from sm_causal.independence.base import IndependenceTest, Outcomes
+from sm_causal.independence.base import IndependenceTest, Outcomes, budget_at
 from sm_causal.independence.blocks import factored, widths
 from sm_causal.independence.symmetry import larger_p, responses
 
 MAX_SCORES = 3e8
-_IN_CACHE = 2**18
+_AT_ONCE = 2**21
 
 
 class Wald(IndependenceTest):
@@ -27,8 +27,8 @@ class Wald(IndependenceTest):
         assert data.sandwich is not None
         self.data, self.nobs = data, data.moments.nobs
         self.sandwich, self.products = data.sandwich, data.products
-        self.budget = 3e10 / (self.products.size + 1000)
-        self.batch = 1 + 60_000 // (self.products.size + 1000)
+        self.budget = budget_at(5 + self.products.cost / 200)
+        self.batch = 1 + 60_000 // (self.products.cost + 1000)
 
     def outcomes(self, x: Ints, y: Ints, given: Ints) -> Outcomes:
         on_y, on_x = responses(self.data, x, y)
@@ -56,7 +56,7 @@ class Wald(IndependenceTest):
                 f"A robust test of {count:,} coefficients at once does not fit in memory. Merge "
                 "levels, or absorb the variable with the most."
             )
-        step = max(1, _IN_CACHE // (count * self.products.size))
+        step = max(1, _AT_ONCE // (count * self.sandwich.n_cells))
         parts = (
             self.products(columns[at : at + step], whitening[at : at + step], first_x, first_y)
             for at in range(0, len(columns), step)

@@ -1,16 +1,20 @@
 """The likelihoods of Logit, MNLogit, OrderedModel with the logit link, and Poisson.
 
-A design has a row of ones and then a row for each regressor. Parameters are the intercepts and
-then each equation's slopes.
+Parameters are the intercepts or thresholds, and then each equation's slopes.
 """
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from functools import cache
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 from scipy.special import logit
 
 from sm_causal._typing import Floats, Ints
+from sm_causal.likelihood.derivatives import canonical, cumulative
+
+Regressors: TypeAlias = tuple[Floats, Ints]
+"""A matrix with a row for each design column, and the rows to use. The first is all ones."""
 
 
 class State(NamedTuple):
@@ -21,6 +25,8 @@ class State(NamedTuple):
     information: Floats
     unexplained: float
     """About how many observations the regressors fail to predict."""
+    by_row: Floats
+    """What the family needs to give each row's score."""
 
 
 class Family(ABC):
@@ -35,12 +41,12 @@ class Family(ABC):
         self.weights, self.nobs, self._null = weights, float(weights.sum()), null
 
     @abstractmethod
-    def evaluate(self, design: Floats, params: Floats) -> State:
+    def evaluate(self, regressors: Regressors, params: Floats) -> State:
         """The state at these parameters. Its `llf` is NaN or -inf if they are impossible."""
 
     @abstractmethod
-    def influence(self, design: Floats, params: Floats, bread: Floats) -> Floats:
-        """`bread` times each row's weighted score."""
+    def influence(self, design: Floats, by_row: Floats, bread: Floats) -> Floats:
+        """`bread` times each row's weighted score. `design` has the rows of the regressors."""
 
     def start(self, n_regressors: int) -> Floats:
         """The parameters of the model without regressors."""
@@ -64,47 +70,25 @@ class _Canonical(Family):
 
     _response: Floats
 
-    @abstractmethod
-    def _fitted(self, index: Floats) -> tuple[Floats, float]:
-        """The means, and the weighted sum of the log of the normalising constant."""
-
-    @abstractmethod
-    def _covariance(self, means: Floats, i: int, j: int) -> Floats:
-        """The weighted covariance of two responses."""
-
-    def evaluate(self, design: Floats, params: Floats) -> State:
-        index = self._coefficients(params) @ design
-        fit = np.vdot(self._response, index)
-        means, normalizer = self._fitted(index)
-        score = (self._response - means * self.weights) @ design.T
-        size = self.n_equations
-        information = np.empty((size, len(design), size, len(design)))
-        for i in range(size):
-            for j in range(i + 1):
-                block = (design * self._covariance(means, i, j)) @ design.T
-                information[i, :, j] = information[j, :, i] = block
-        order = self._order(len(design))
-        spread = information[:, 0, :, 0]
+    def evaluate(self, regressors: Regressors, params: Floats) -> State:
+        size, width = self.n_equations, len(regressors[1])
+        to_table, from_table, entries = _layout(size, width)
+        first, second = np.zeros((size, width)), np.zeros((size * (size + 1) // 2, width, width))
+        out = first, second, np.empty_like(self._response)
+        llf = canonical(
+            regressors, params[to_table], self._response, self.weights, not self.has_scale, out
+        )
+        information = second.ravel()[entries]
         return State(
-            fit - normalizer,
-            score.ravel()[order],
-            information.reshape(len(order), -1)[order][:, order],
-            float(spread.trace() + spread.sum()),
+            llf, first.ravel()[from_table], information, self._unexplained(information), out[2]
         )
 
-    def influence(self, design: Floats, params: Floats, bread: Floats) -> Floats:
-        means, _ = self._fitted(self._coefficients(params) @ design)
-        residuals = self._response - means * self.weights
-        bread = bread[:, np.argsort(self._order(len(design)))].reshape(len(bread), -1, len(design))
-        return np.add.reduce([(bread[:, i] @ design) * part for i, part in enumerate(residuals)])
+    def influence(self, design: Floats, by_row: Floats, bread: Floats) -> Floats:
+        bread = bread[:, _layout(self.n_equations, len(design))[0]]
+        return np.add.reduce([(bread[:, i] @ design) * part for i, part in enumerate(by_row)])
 
-    def _coefficients(self, params: Floats) -> Floats:
-        return np.column_stack([self.intercepts(params), self.slopes(params)])
-
-    def _order(self, width: int) -> Ints:
-        """Where each parameter is in the flattened coefficients."""
-        place = np.arange(self.n_equations * width).reshape(-1, width)
-        return self.packed(place[:, 0], place[:, 1:])
+    @abstractmethod
+    def _unexplained(self, information: Floats) -> float: ...
 
 
 class Multinomial(_Canonical):
@@ -116,18 +100,10 @@ class Multinomial(_Canonical):
         super().__init__(weights, np.log(totals[others] / totals.max()))
         self.n_equations, self._response = len(others), (codes == others[:, None]) * weights
 
-    def _fitted(self, index: Floats) -> tuple[Floats, float]:
-        if index.max() < 500:
-            odds = np.exp(index, out=index)
-            total = odds.sum(axis=0) + 1
-            return np.divide(odds, total, out=odds), self.weights @ np.log(total)
-        top = np.maximum(index.max(axis=0), 0)
-        odds = np.exp(index - top)
-        total = odds.sum(axis=0) + np.exp(-top)
-        return odds / total, self.weights @ (np.log(total) + top)
-
-    def _covariance(self, means: Floats, i: int, j: int) -> Floats:
-        return self.weights * means[i] * (float(i == j) - means[j])
+    def _unexplained(self, information: Floats) -> float:
+        """The sum of p(1 - p) over all the levels."""
+        spread = information[: self.n_equations, : self.n_equations]
+        return float(spread.trace() + spread.sum())
 
 
 class Poisson(_Canonical):
@@ -140,15 +116,8 @@ class Poisson(_Canonical):
         self._response = counts[None] * weights / np.average(counts, weights=weights)
         self._positive = float(weights @ (counts > 0))
 
-    def evaluate(self, design: Floats, params: Floats) -> State:
-        return super().evaluate(design, params)._replace(unexplained=self._positive)
-
-    def _fitted(self, index: Floats) -> tuple[Floats, float]:
-        means = np.exp(index)
-        return means, self.weights @ means[0]
-
-    def _covariance(self, means: Floats, i: int, j: int) -> Floats:
-        return self.weights * means[0]
+    def _unexplained(self, information: Floats) -> float:
+        return self._positive
 
 
 class Ordered(Family):
@@ -157,45 +126,38 @@ class Ordered(Family):
     def __init__(self, codes: Ints, weights: Floats) -> None:
         totals = np.bincount(codes, weights)
         super().__init__(weights, logit(totals.cumsum()[:-1] / totals.sum()))
-        self._codes = codes
-        self._above = (codes == np.arange(len(totals) - 1)[:, None]) * weights
-        """For each threshold, the weight of the rows that it bounds from above."""
-        self._below = (codes == np.arange(1, len(totals))[:, None]) * weights
+        self._codes = codes.astype(np.uint8)
 
-    def evaluate(self, design: Floats, params: Floats) -> State:
-        high, low, chance = self._bounds(design, params)
-        up, down = high * (1 - high) / chance, low * (1 - low) / chance
-        # The second derivatives of minus the log-likelihood in the upper and the lower bound.
-        upper, lower, both = up * (up + 2 * high - 1), down * (down + 1 - 2 * low), -up * down
-        regressors, size = design[1:], len(self._null)
+    def evaluate(self, regressors: Regressors, params: Floats) -> State:
+        size, width = len(self._null), len(regressors[1])
+        cuts = np.concatenate([[-np.inf], params[:size], [np.inf]])
+        gaps = -np.expm1(cuts[:-1] - cuts[1:])
+        first, second = np.zeros((size + 1, width)), np.zeros((1, width, width))
+        out = first, second, np.zeros((size + 1, 6)), np.empty((2, len(self._codes)))
+        slopes = np.concatenate([[0.0], params[size:]])
+        llf = cumulative(regressors, slopes, (cuts, gaps), self._codes, self.weights, out)
+        up, down, upper, lower, both, misses = out[2].T
         information = np.empty((len(params), len(params)))
-        between = (self._above[1:] @ both)[:, None] * np.eye(size - 1, size, 1)
-        information[:size, :size] = np.diag(self._above @ upper + self._below @ lower)
-        information[: size - 1, :size] += between
-        information[:size, : size - 1] += between.T
-        mixed = -(self._above * (upper + both) + self._below * (lower + both)) @ regressors.T
-        information[:size, size:], information[size:, :size] = mixed, mixed.T
-        curvature = self.weights * (upper + lower + 2 * both)
-        information[size:, size:] = (regressors * curvature) @ regressors.T
-        slopes = regressors @ (self.weights * (down - up))
-        score = self.packed(self._above @ up - self._below @ down, slopes)
-        llf = float(self.weights @ np.log(chance))
-        return State(llf, score, information, float(self.weights @ (1 - chance)))
+        between = np.diag(both[1:-1], 1)
+        information[:size, :size] = np.diag(upper[:-1] + lower[1:]) + between + between.T
+        information[:size, size:], information[size:, :size] = first[1:, 1:], first[1:, 1:].T
+        information[size:, size:] = second[0, 1:, 1:]
+        score = self.packed(up[:-1] - down[1:], first[0, 1:])
+        return State(llf if gaps.min() > 0 else -np.inf, score, information, misses.sum(), out[3])
 
-    def influence(self, design: Floats, params: Floats, bread: Floats) -> Floats:
-        high, low, chance = self._bounds(design, params)
-        up, down = high * (1 - high) / chance, low * (1 - low) / chance
-        size = len(self._null)
-        thresholds = bread[:, :size] @ (self._above * up - self._below * down)
-        return thresholds + (bread[:, size:] @ design[1:]) * (self.weights * (down - up))
+    def influence(self, design: Floats, by_row: Floats, bread: Floats) -> Floats:
+        (up, down), size = by_row, len(self._null)
+        on_cuts = np.pad(bread[:, :size], [(0, 0), (1, 1)])
+        thresholds = on_cuts[:, 1:][:, self._codes] * up - on_cuts[:, self._codes] * down
+        return thresholds + (bread[:, size:] @ design[1:]) * (down - up)
 
-    def _bounds(self, design: Floats, params: Floats) -> tuple[Floats, Floats, Floats]:
-        """The probabilities of being at most at each row's level, below it, and at it."""
-        index = self.slopes(params)[0] @ design[1:]
-        cuts = np.concatenate([[-np.inf], self.intercepts(params), [np.inf]])
-        with np.errstate(over="ignore"):
-            high = 1 / (1 + np.exp(index - cuts[1:][self._codes]))
-            low = 1 / (1 + np.exp(index - cuts[self._codes]))
-            # Written so that it keeps its precision where both are near 1.
-            beyond = 1 / (1 + np.exp(cuts[self._codes] - index))
-            return high, low, high * beyond * -np.expm1(-np.diff(cuts))[self._codes]
+
+@cache
+def _layout(size: int, width: int) -> tuple[Ints, Ints, Ints]:
+    """Indices from parameters to a table by equation, back again, and to the information."""
+    place = np.arange(size * width).reshape(size, width)
+    from_table = np.concatenate([place[:, 0], place[:, 1:].ravel()])
+    equation, column = np.divmod(from_table, width)
+    later, earlier = np.maximum.outer(equation, equation), np.minimum.outer(equation, equation)
+    entries = ((later * (later + 1) // 2 + earlier) * width + column[:, None]) * width + column
+    return np.argsort(from_table).reshape(size, width), from_table, entries

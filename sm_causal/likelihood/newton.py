@@ -3,9 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from sm_causal._typing import Bools, Floats
-from sm_causal.likelihood.families import Family
+from sm_causal.likelihood.families import Family, Regressors, State
 
 _MOST_STEPS = 100
 _DIVERGING = 1e-3
@@ -17,36 +18,34 @@ class Fit(NamedTuple):
 
     params: Floats
     llf: float
-    inverse_information: Floats
     converged: bool
     diverging: Bools
-    unexplained: float
+    last: State
+    """The state before the last step, with a ridge that keeps its information invertible."""
 
 
-def maximize(family: Family, design: Floats, start: Floats, *, exact: bool) -> Fit:
-    """`design` has a row of ones and then a row for each standardised regressor.
-
-    The maximum is known long before its place is. `exact` goes on until that is known too.
-    """
+def maximize(family: Family, regressors: Regressors, start: Floats, *, exact: bool) -> Fit:
+    """The maximum is known long before its place is. `exact` goes on until that is known too."""
     params, nobs = start, family.nobs
     tolerance = 1e-20 * nobs if exact else max(1e-6, 1e-15 * nobs)
-    ridge = 1e-13 * nobs * np.eye(len(start))
-    with np.errstate(all="ignore"):
-        state = family.evaluate(design, params)
-        for _ in range(_MOST_STEPS):
-            inverse = np.linalg.inv(state.information + ridge)
-            step = inverse @ state.score
-            gain, diverging = step @ state.score / 2, np.abs(step) > _DIVERGING
+    state = family.evaluate(regressors, params)
+    for _ in range(_MOST_STEPS):
+        state.information.ravel()[:: len(params) + 1] += 1e-13 * nobs
+        _, step, failed = dposv(state.information, state.score)
+        if failed:
+            break
+        gain = step @ state.score / 2
+        if gain < max(tolerance, 1e-12 * nobs):
+            diverging = np.abs(step) > _DIVERGING
             # Under separation the likelihood only creeps up to its limit.
             if gain < (1e-12 * nobs if diverging.any() else tolerance):
-                llf = state.llf + gain
-                return Fit(params + step, llf, inverse, True, diverging, state.unexplained)
-            for _ in range(40):
-                trial = family.evaluate(design, params + step)
-                if trial.llf >= state.llf - 1e-13 * nobs:
-                    break
-                step /= 2
-            else:
+                return Fit(params + step, state.llf + gain, True, diverging, state)
+        for _ in range(40):
+            trial = family.evaluate(regressors, params + step)
+            if trial.llf >= state.llf - 1e-12 * nobs:
                 break
-            params, state = params + step, trial
-    return Fit(params, state.llf, inverse, False, diverging, state.unexplained)
+            step /= 2
+        else:
+            break
+        params, state = params + step, trial
+    return Fit(params, state.llf, False, np.ones(len(params), dtype=bool), state)

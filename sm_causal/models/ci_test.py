@@ -9,7 +9,7 @@ import numpy as np
 
 from sm_causal._names import as_names, locate, quoted
 from sm_causal._typing import Name
-from sm_causal.data.complete import count_rows, shared_rows
+from sm_causal.data.complete import count_rows
 from sm_causal.data.cov_options import with_covariance
 from sm_causal.data.frames import as_frame
 from sm_causal.data.lags import without_lag
@@ -86,5 +86,5 @@ def ci_test(
             SparseTableWarning,
             stacklevel=2,
         )
-    nobs = count_rows(read, shared_rows(read, nodes.tolist())) if read.observed else read.nobs
+    nobs = count_rows(read, nodes.tolist()) if read.observed else read.nobs
     return CITestResults(statistic, pvalue, df, nobs, decider.name, bool(reliable))

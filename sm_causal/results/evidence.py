@@ -10,7 +10,7 @@ import pandas as pd
 
 from sm_causal._names import locate
 from sm_causal._typing import Name, Pair
-from sm_causal.data.complete import count_rows, shared_rows
+from sm_causal.data.complete import count_rows
 from sm_causal.data.dataset import Dataset
 from sm_causal.independence.base import IndependenceTest
 from sm_causal.search.findings import Findings
@@ -38,7 +38,7 @@ class Grounds:
         columns: dict[str, Any] = dict(zip(["statistic", "df", "pvalue"], numbers, strict=True))
         if self.data.observed:
             used = ([a, b, *nodes] for a, b, nodes in zip(x, y, sets, strict=True))
-            columns["nobs"] = [count_rows(self.data, shared_rows(self.data, v)) for v in used]
+            columns["nobs"] = [count_rows(self.data, nodes) for nodes in used]
         return pd.DataFrame({**columns, "given": pd.Series(named, dtype=object)})
 
     def edges(self, edges: Sequence[tuple[Name, str, Name]]) -> pd.DataFrame:
