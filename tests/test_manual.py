@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[1]
 def test_page(page):
     text = page.read_text(encoding="utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
-    for link in re.findall(r"\]\(([\w/]+\.md)\)", text):
+    for link in re.findall(r"\]\(([\w./-]+\.(?:md|py))\)", text):
         assert (page.parent / link).exists()
 
 
@@ -24,3 +24,16 @@ def test_example(tmp_path, monkeypatch, capsys):
     runpy.run_path(str(ROOT / "examples/voters.py"))
     assert "Predicted intervention" in capsys.readouterr().out
     assert (tmp_path / "voters.png").stat().st_size > 1000
+
+
+@pytest.mark.parametrize(
+    ("name", "phrases"),
+    [
+        ("wage_panel", ["Clusters:", "Fixed effects:", "total effect of L1.union on lwage"]),
+        ("macro_svar", ["'E'", "Response of unemp"]),
+    ],
+)
+def test_econometric_example(name, phrases, capsys):
+    runpy.run_path(str(ROOT / f"examples/{name}.py"))
+    printed = capsys.readouterr().out
+    assert all(phrase in printed for phrase in phrases)
