@@ -177,6 +177,12 @@ class Dataset:
         nobs = self.effective_nobs if is_by_unit else self.nobs
         return Sandwich(self.cov_type, len(self.rows), nobs, self.sampling.freq_weights)
 
+    @property
+    def sandwich_or_hc0(self) -> Sandwich:
+        """For the tests that have no classical form."""
+        counts = self.sampling.freq_weights
+        return self.sandwich or Sandwich(CovType("HC0"), len(self.rows), self.nobs, counts)
+
     @cached_property
     def products(self) -> Products:
         """The scores of linear regressions, by cell of the sandwich."""

@@ -7,9 +7,10 @@ from sm_causal._names import check_choice, quoted
 from sm_causal.data.dataset import Dataset
 from sm_causal.data.levels import as_categorical, check_levels
 from sm_causal.independence.base import IndependenceTest
+from sm_causal.independence.discrete_response import is_glm
 from sm_causal.independence.fisherz import FisherZ
 from sm_causal.independence.function import FunctionTest, TestFunction
-from sm_causal.independence.mixed import Mixed, is_glm
+from sm_causal.independence.mixed import Mixed
 from sm_causal.independence.pairwise import Pairwise
 from sm_causal.independence.rank import as_normal_scores
 from sm_causal.independence.spline import SplineResiduals

@@ -1,7 +1,5 @@
 """A test for dependence of any shape in the mean, by products of spline residuals."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.interpolate import BSpline
 from scipy.special import ndtr
@@ -9,7 +7,6 @@ from scipy.special import ndtr
 from sm_causal._typing import Floats, Ints
 from sm_causal.data.dataset import Dataset
 from sm_causal.data.linear import within
-from sm_causal.data.sandwich import CovType
 from sm_causal.independence.base import IndependenceTest, Outcomes, budget_at
 from sm_causal.independence.wald import wald_outcomes
 
@@ -37,9 +34,7 @@ class SplineResiduals(IndependenceTest):
         self.budget = budget_at(300 + len(data.rows) / 4)
         if data.sandwich is None:
             self.assumes += " Rows are independent."
-        sandwich = data.sandwich or replace(data, cov_type=CovType("HC0")).sandwich
-        assert sandwich is not None
-        self._sandwich, self._root = sandwich, np.sqrt(data.row_weights)
+        self._sandwich, self._root = data.sandwich_or_hc0, np.sqrt(data.row_weights)
         nodes = range(len(data.names))
         self._own = [self._basis(data.design([v])[:, : self._width(v)]) for v in nodes]
         self._smooth = [

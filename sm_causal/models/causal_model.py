@@ -17,7 +17,7 @@ from sm_causal.data.reader import Reader
 from sm_causal.data.window import Window
 from sm_causal.graph.graph import Graph
 from sm_causal.graph.lavaan import parse_path_model
-from sm_causal.graph.pdag import PDAG, triple
+from sm_causal.graph.pdag import triple
 from sm_causal.graph.time_order import check_forward, latest
 from sm_causal.independence.choice import choose_test
 from sm_causal.independence.function import TestFunction
@@ -96,15 +96,15 @@ class CausalModel(GraphModel):
     ) -> CausalResults:
         """The results. `test` gives the evidence in `edges` and `sepsets`, and changes no edge."""
         data, decider = choose_test(with_covariance(self.data, cov_type, cov_kwds), test)
-        g = self._into_the_present(data.window) if data.window else None
-        g = g or self.graph.in_order(data.names).to_pdag()
+        graph = self._into_the_present(data.window) if data.window else self.graph
+        g = graph.in_order(data.names).to_pdag()
         findings = Findings(g, basis=dict.fromkeys(g.arrows(), "given"))
         if data.window:
             findings = findings.repeated(data.window.earlier, data.window.past)
         options = {"test": test, "cov_type": cov_type, "cov_kwds": cov_kwds}
         return CausalResults(self, Grounds(data, decider, findings), self.graph.kind, options)
 
-    def _into_the_present(self, window: Window) -> PDAG:
+    def _into_the_present(self, window: Window) -> Graph:
         """The latest copy of each edge of the graph."""
         names, graph = self.data.names, self.graph
         locate(graph.nodes, self.data.index, "the model")
@@ -118,7 +118,7 @@ class CausalModel(GraphModel):
         edges = [(u, mark, v) for mark, pairs in found.items() for u, v in sorted(pairs)]
         open_triples = (locate(t, self.data.index) for t in graph.ambiguous)
         ambiguous = [triple(a, b, c) for a, b, c in open_triples if not window.past[b]]
-        return Graph(names, edges, graph.kind, ambiguous=ambiguous).to_pdag()
+        return Graph(names, edges, graph.kind, ambiguous=ambiguous)
 
     def _take(self, graph: Any) -> None:
         if isinstance(graph, str):
