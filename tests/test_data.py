@@ -231,3 +231,10 @@ def test_the_rows_used_are_those_of_statsmodels(wages, engine, term):
     wages.loc[::5, "educ"] = np.nan
     formula = f"wage ~ exper + {term}"
     assert smc.PC.from_formula(formula, wages).fit().nobs == smf.ols(formula, wages).fit().nobs
+
+
+@pytest.mark.parametrize("term", ["bs(a, df=4)", "center(a)"])
+def test_knots_and_means_come_from_the_observed_rows(data, engine, term):
+    holed = data.assign(a=data.a.mask(data.index == 0))
+    found, expected = (smc.PC.from_formula(f"b ~ {term}", d).fit() for d in (holed, data[1:]))
+    pd.testing.assert_frame_equal(found.edges, expected.edges)

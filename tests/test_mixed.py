@@ -6,12 +6,13 @@ import pytest
 import statsmodels.api as sm
 from reference import cov_options, pairs, panel, skeleton
 from scipy import stats
-from scipy.special import expit
+from scipy.special import expit, log_expit
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.stats import sandwich_covariance
 
 import sm_causal as smc
 from sm_causal.likelihood import newton
+from sm_causal.likelihood.families import Ordered
 
 KINDS = {"count": "count", "count2": "count"}
 
@@ -242,3 +243,37 @@ def test_clustered_categorical_data_get_clustered_estimates(data):
 def test_a_count_cannot_be_negative(data):
     with pytest.raises(ValueError, match="'u' cannot be a count"):
         smc.PC(data[["u", "x"]], kinds={"u": "count"})
+
+
+@pytest.mark.parametrize("cov_type", ["nonrobust", "cluster"])
+def test_a_few_large_fixed_effects_are_dummies_in_the_logit(data, cov_type):
+    data, cov = data.astype({"region": str, "year": str}), cov_options(cov_type, data)
+    given = ["region", "year", "z"]
+    both = [
+        classical(data, *ends, given) if cov_type == "nonrobust" else wald(data, *ends, given, cov)
+        for ends in [("binary", "binary2"), ("binary2", "binary")]
+    ]
+    found = smc.ci_test(data, "binary", "binary2", "z", absorb=["year", "region"], **cov)
+    assert found.statistic == pytest.approx(min(both)[0], rel=1e-8)
+
+
+@pytest.mark.parametrize("code", [1e6, 99_999_999])
+def test_one_wild_value_hides_no_dependence(code):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=1000)
+    y = rng.uniform(size=1000) < expit(2 * x)
+    x[0], y[0] = code, True
+    without = sm.Logit(y[1:], sm.add_constant(x[1:])).fit(disp=0)
+    expected = 2 * (without.llf - stats.bernoulli.logpmf(y, y.mean()).sum())
+    found = smc.ci_test(pd.DataFrame({"x": x, "y": y}), "x", "y")
+    assert found.statistic == pytest.approx(expected, rel=1e-6)
+
+
+def test_a_row_far_on_the_wrong_side_counts_in_full():
+    index, codes = np.array([0.3, -500, 1, 400]), np.array([1, 2, 0, 0])
+    cuts = np.array([-np.inf, -1, 1, np.inf])
+    above, below = cuts[codes + 1] - index, index - cuts[codes]
+    expected = log_expit(above) + log_expit(below) + np.log(-np.expm1(-above - below))
+    regressors = np.vstack([np.ones(4), index]), np.arange(2)
+    found = Ordered(codes, np.ones(4)).evaluate(regressors, np.array([-1.0, 1, 1]))
+    assert found.llf == pytest.approx(expected.sum(), rel=1e-10)

@@ -75,3 +75,10 @@ def test_spline_ignores_units_and_survives_few_values(seed, size):
 def test_covariances_are_not_enough(test):
     with pytest.raises(ValueError, match="needs the rows"):
         smc.PC.from_cov(np.eye(3), 100).fit(test=test)
+
+
+@pytest.mark.parametrize("clusters", [8, 10, 20])
+def test_spline_has_power_with_few_clusters(clusters):
+    data = linear_data("x --> y").assign(unit=lambda d: d.index % clusters)
+    found = smc.ci_test(data, "x", "y", test="spline", cov_type="cluster", entity="unit")
+    assert found.pvalue < 1e-5

@@ -348,3 +348,61 @@ def test_more_restrictions_than_clusters_decide_nothing():
     with pytest.warns(smc.SparseTableWarning, match="too few clusters"):
         found = smc.ci_test(data, "many", "y", cov_type="cluster", cov_kwds={"groups": "region"})
     assert not found.reliable
+
+
+@pytest.mark.filterwarnings("ignore::sm_causal.SeparationWarning")
+@pytest.mark.parametrize(
+    ("dtype", "options", "fit"),
+    [
+        (float, {}, {"cov_type": "HC1"}),
+        (float, {"sampling_weights": np.linspace(1, 3, 1000)}, {}),
+        (bool, {}, {"cov_type": "HC1"}),
+        (bool, {}, {"test": "spline"}),
+        (
+            bool,
+            {"absorb": np.arange(1000) // 10, "entity": np.arange(1000) // 10},
+            {"cov_type": "cluster"},
+        ),
+    ],
+)
+def test_rare_events_that_never_coincide_are_not_dependent(dtype, options, fit):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame(rng.uniform(size=(1000, 8)) < 0.03, columns=list("abcdefgh"))
+    data["h"] |= data.a & (rng.uniform(size=1000) < 0.8)
+    found = smc.PC(data.astype(dtype), **options).fit(0.01, **fit)
+    assert skeleton(found.graph) == {frozenset("ah")}
+
+
+@pytest.mark.parametrize("kind", ["categorical", "ordinal"])
+def test_a_level_of_three_rows_needs_the_f_test_too(kind):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": np.append([2, 2, 2], np.arange(397) % 2), "y": rng.normal(size=400)})
+    data.loc[:2, "y"] = [0.6, 0.61, 0.62]
+    assert smf.ols("y ~ C(x)", data).fit(cov_type="HC1").f_pvalue < 1e-10
+    found = smc.ci_test(data, "x", "y", kinds={"x": kind}, cov_type="HC1")
+    assert found.pvalue >= smf.ols("y ~ C(x)", data).fit().f_pvalue * (1 - 1e-9)
+
+
+def test_a_negative_two_way_variance_is_replaced_by_the_sum_of_the_one_way_ones():
+    rows, columns = np.divmod(np.arange(16), 4)
+    noise = np.random.default_rng(0).normal(size=(2, 16)) / 10
+    data = pd.DataFrame({"x": (-1.0) ** rows + noise[0], "y": (-1.0) ** columns + noise[1]})
+    fits = [
+        smf.ols("y ~ x", data).fit(cov_type="cluster", cov_kwds={"groups": groups}).cov_params()
+        for groups in (rows, columns, np.c_[rows, columns])
+    ]
+    first, second, both = (fit.loc["x", "x"] for fit in fits)
+    res = smc.CausalModel(data, "y ~ x").fit(
+        cov_type="cluster", cov_kwds={"groups": [rows, columns]}
+    )
+    assert both < 0
+    assert res.effect("x", "y").bse ** 2 == pytest.approx(first + second)
+
+
+def test_without_clusters_a_prediction_takes_the_fixed_effects_as_given():
+    data = panel(200).assign(y=lambda d: d.y + d.unit)
+    classical, robust = (
+        smc.CausalModel(data, "y ~ x", absorb="unit").fit(cov_type=c).get_prediction(do={"x": 0})
+        for c in ("nonrobust", "HC1")
+    )
+    assert robust.se_mean["y"] == pytest.approx(classical.se_mean["y"], rel=0.05)

@@ -9,6 +9,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from hypothesis import given, settings
 from reference import arrows, graph, seeds
+from statsmodels.tools.sm_exceptions import SpecificationWarning
 from statsmodels.tsa.api import SVAR, VAR
 
 import sm_causal as smc
@@ -312,3 +313,60 @@ def test_an_undirected_edge_gives_no_one_svar():
         smc.CausalModel(var.resid, "b ~ a").fit().fit_svar()
     with pytest.raises(ValueError, match="take no subset, weights or lags"):
         smc.PC(var, lags=1)
+
+
+def test_the_svar_is_in_the_order_of_the_var(var):
+    expected = smc.PC(var).fit()
+    for model in smc.CausalModel(var, "c ~ b + a"), smc.PC.from_formula("c ~ b + a", var):
+        assert model.fit().svar_a().tolist() == expected.svar_a().tolist()
+        np.testing.assert_allclose(model.fit().fit_svar().A, expected.fit_svar().A)
+
+
+@pytest.mark.parametrize("growth", [-0.1, 0.1])
+def test_the_correction_allows_variances_that_change_over_time(growth):
+    rng = np.random.default_rng(0)
+    own, path = rng.normal(size=8000), [np.zeros(8000)]
+    for t in range(6):
+        path.append(own + 0.6 * path[-1] + (1 + growth * t) * rng.normal(size=8000))
+    data = pd.DataFrame({"y": np.array(path[1:]).T.ravel(), "unit": np.arange(48_000) // 6})
+    res = smc.CausalModel(data, "y ~ L1.y", lags=1, absorb="unit", entity="unit").fit()
+    assert res.effect("L1.y", "y").estimate == pytest.approx(0.6, abs=0.02)
+
+
+def test_an_imprecise_correction_is_noted():
+    data = process(545, 8, 1, before=np.diag([0.95, 0.2, 0.2]), effects=1.0)
+    res = smc.PC(data, lags=1, absorb="unit", **INDEX).fit(0.01)
+    assert "weak evidence" in res.effect("L1.a", "c").reason
+    assert "weak evidence" in " ".join(res.summary().notes)
+
+
+def test_panels_are_not_lagged_as_one_series():
+    data = process(10, 10)
+    with pytest.raises(ValueError, match="lags need entity"):
+        smc.PC(data[NAMES], lags=1).fit(cov_type="cluster", cov_kwds={"groups": data.unit})
+    with pytest.raises(ValueError, match="looks like a panel"):
+        smc.PC(data.set_index("unit")[NAMES], lags=1)
+    with pytest.raises(ValueError, match="Pass it as absorb"):
+        smc.PC.from_formula("a ~ b + C(unit)", data, lags=1, **INDEX)
+    assert smc.PC(data.set_index(["year", "unit"]), lags=1).data.nobs == 90
+
+
+def test_seasons_get_no_lags_and_coded_quarters_a_warning():
+    data = process(1, 200)[NAMES].assign(season=lambda d: (d.index % 4).astype(str))
+    assert "L1.season" not in smc.PC(data, lags=1).fit().graph.nodes
+    with pytest.warns(SpecificationWarning, match="100 of 198 rows"):
+        smc.PC(data[NAMES], lags=2, time=19500 + data.index // 4 * 10 + data.index % 4)
+
+
+@settings(max_examples=20)
+@given(seeds)
+def test_the_fitted_dag_repeats(seed):
+    data = smc.simulate.linear_model(smc.simulate.random_dag(4, 2, rng=seed)).sample(200, rng=seed)
+    found = smc.PC(data, lags=2).fit().fit_sem().graph
+    for u in data:
+        for v in data.columns.drop(u):
+            assert (
+                found.edge(u, v)
+                == found.edge(f"L1.{u}", f"L1.{v}")
+                == found.edge(f"L2.{u}", f"L2.{v}")
+            )

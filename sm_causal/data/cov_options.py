@@ -51,6 +51,11 @@ def with_covariance(data: Dataset, cov_type: str, cov_kwds: Mapping[str, Any] | 
         return replace(data, cov_type=CovType("HC1", correction="hac", why=why))
     if name.startswith("HC"):
         return replace(data, cov_type=CovType(name, correction="hac" * (name == "HC1")))
+    if data.sampling.is_in_row_order and name != "HAC":
+        raise ValueError(
+            f"cov_type={name!r} suggests a panel, whose lags need entity= so that they do not run "
+            "from one unit into the next. For a single series, give time=."
+        )
     read = _cluster if name == "cluster" else _autocorrelated
     data = replace(data, cov_type=read(data, name, keywords))
     if data.sandwich and data.sandwich.n_groups == 1:

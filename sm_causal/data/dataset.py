@@ -198,9 +198,10 @@ class Dataset:
         """The error that names these variables as linearly dependent."""
         names = quoted(self.names[v] for v in sorted(set(nodes)))
         net = " and of what is absorbed" if self.sampling.is_partialled else ""
+        lags = ". Write a trend's square as a term of it, as in t + I(t**2)" if self.window else ""
         return CollinearityError(
             f"The variables {names} are collinear: one is, to rounding, a linear function of the "
-            f"others{net}, so independence cannot be tested. Drop one of them."
+            f"others{net}, so independence cannot be tested. Drop one of them{lags}."
         )
 
 

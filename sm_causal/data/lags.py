@@ -1,9 +1,11 @@
 """Adding lagged copies of the variables, within each entity and never across a gap in time."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from statsmodels.tools.sm_exceptions import SpecificationWarning
 
 from sm_causal._names import quoted
 from sm_causal._typing import Floats, Ints, Name
@@ -14,12 +16,15 @@ from sm_causal.data.sampling import Sampling, renumbered
 from sm_causal.data.variables import Variable
 from sm_causal.data.window import Window
 
+_MOST_ROWS = 0.55
+
 
 def with_clock(sampling: Sampling, size: int) -> Sampling:
     """Give every row an entity and a time. Without `time`, rows are in order in each entity."""
     if sampling.freq_weights is not None:
         raise ValueError("lags need one row for each entity and period, not freq_weights.")
-    if sampling.absorb is not None and sampling.entity is None and sampling.time is None:
+    is_in_row_order = sampling.entity is None and sampling.time is None
+    if sampling.absorb is not None and is_in_row_order:
         raise ValueError(
             "With absorb, lags need entity= so that they do not run from one unit into the next. "
             "For a single series, give time=."
@@ -28,7 +33,7 @@ def with_clock(sampling: Sampling, size: int) -> Sampling:
     time = sampling.time
     if time is None:
         time = pd.Series(entity).groupby(entity).cumcount().to_numpy(float)
-    return replace(sampling, entity=entity, time=time)
+    return replace(sampling, entity=entity, time=time, is_in_row_order=is_in_row_order)
 
 
 def add_lags(data: Dataset, lags: int) -> Dataset:
@@ -36,9 +41,10 @@ def add_lags(data: Dataset, lags: int) -> Dataset:
     check_width(int(data.offsets[-1]) * (lags + 1))
     before = _rows_before(data.sampling, lags)
     sampling, present = data.sampling.take(before[0]), range(len(data.variables))
-    moving = [v for v in present if not _is_determined(data.rows[before[:2], v])]
+    moving = [v for v in present if not _is_determined(data.variables[v], data.rows[before[:2], v])]
     if not moving:
         raise ValueError("No variable changes over time other than by a trend, so drop lags.")
+    _check_no_unit_dummies(data, sorted(set(present) - set(moving)))
     copies = [(v, 0) for v in present] + [(v, k) for k in range(1, lags + 1) for v in moving]
     variables = tuple(_lagged(data.variables[v], k) for v, k in copies)
     names = pd.Index([variable.name for variable in variables], tupleize_cols=False)
@@ -97,15 +103,43 @@ def _rows_before(sampling: Sampling, lags: int) -> Ints:
             f"Only {len(usable)} rows follow {lags} consecutive periods of the same entity. Use "
             "fewer lags, or check time: a period is the shortest step between two of its values."
         )
+    without_gaps = np.maximum(np.bincount(entity) - lags, 0).sum()
+    if len(usable) < _MOST_ROWS * without_gaps:
+        warnings.warn(
+            f"Gaps in time leave {len(usable):,} of {without_gaps:,} rows with all their lags. A "
+            "period is the shortest step between two times, so give codes such as 19904 as pandas "
+            "periods, and number uneven waves 1, 2, 3.",
+            SpecificationWarning,
+            stacklevel=6,
+        )
     usable = usable[np.argsort(order[usable])]
     return order[usable - np.arange(lags + 1)[:, None]]
 
 
-def _is_determined(now_and_before: Floats) -> bool:
-    """Whether a variable changes by the same amount in every period, such as by nothing."""
-    change = now_and_before[0] - now_and_before[1]
-    change = change[~np.isnan(change)]
-    return bool(change.size) and np.ptp(change) <= 1e-12 * np.nanmax(np.abs(now_and_before))
+def _is_determined(variable: Variable, now_and_before: Floats) -> bool:
+    """Whether a variable changes by a fixed step, or not at all, or goes round like the seasons."""
+    now, before = now_and_before[:, ~np.isnan(now_and_before).any(axis=0)]
+    if not now.size:
+        return False
+    if variable.is_categorical:
+        successions = len(pd.unique(before * len(variable.levels) + now))
+        return successions == len(pd.unique(before)) == len(pd.unique(now))
+    return np.ptp(now - before) <= 1e-12 * np.abs(now).max()
+
+
+def _check_no_unit_dummies(data: Dataset, unlagged: list[int]) -> None:
+    assert data.sampling.entity is not None
+    units = len(pd.unique(data.sampling.entity))
+    for v in unlagged:
+        codes = data.rows[:, v]
+        if (
+            len(data.variables[v].levels) == units > 1
+            and pd.Series(codes).groupby(data.sampling.entity).nunique().max() == 1
+        ):
+            raise ValueError(
+                f"{data.names[v]!r} has a dummy for each entity, which would bias the lags. Pass "
+                "it as absorb=, which corrects that, and not as a variable."
+            )
 
 
 def _lagged(variable: Variable, k: int) -> Variable:

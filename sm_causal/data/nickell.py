@@ -24,7 +24,7 @@ from sm_causal.exceptions import TooLargeError
 
 NEGLIGIBLE = 0.05
 """The bias in the t statistic of white noise on its own lag that is left uncorrected."""
-HORIZON = 100
+HORIZON = 50
 """The number of periods over which the response to a shock is followed."""
 MAX_COEFFICIENTS = 2_500
 MAX_ENTRIES = 3e8
@@ -36,7 +36,7 @@ class Feedback:
 
     unit: Ints
     exposure: Floats
-    """For each horizon and unit, the bias per response to a shock and per squared residual."""
+    """For each horizon and row, the bias per response to a shock and per squared residual."""
 
     @classmethod
     def find(cls, sampling: Sampling, lags: int) -> "Feedback | None":
@@ -46,10 +46,9 @@ class Feedback:
         size = len(sampling.absorb)
         weights = np.ones(size) if sampling.weights is None else sampling.weights
         units = [renumbered(codes) for codes in sampling.absorb.T]
-        pairs = [_pairs_in_unit(sampling, unit, weights) for unit in units]
-        worst = int(np.argmax([part[:lags].sum() for part in pairs]))
-        unit, shares = units[worst], pairs[worst]
-        if shares[:lags].sum(axis=1).max() < NEGLIGIBLE * np.sqrt(size):
+        biases = [_later_shares(sampling, unit, weights, lags) @ weights for unit in units]
+        unit = units[int(np.argmax([bias.sum() for bias in biases]))]
+        if max(bias.max() for bias in biases) < NEGLIGIBLE * np.sqrt(size):
             return None
         rows = np.bincount(unit)
         periods = rows[rows > 1].mean()
@@ -59,9 +58,7 @@ class Feedback:
                 f"unit effects: that takes {2 * lags + 2} periods for each unit, and there are "
                 f"about {periods + lags:.1f}. Use fewer lags, or drop lags or the unit effects."
             )
-        totals = np.bincount(unit, weights)
-        spare = np.where(rows > 1, totals - np.bincount(unit, weights**2) / totals, np.inf)
-        return cls(unit, shares / spare)
+        return cls(unit, _exposure(_later_shares(sampling, unit, weights, HORIZON), unit, weights))
 
 
 class NoSolution(Exception):
@@ -92,16 +89,16 @@ class Correction:
         self._ageing[place[earlier[moved]], place[moved]] = units[moved] / units[earlier[moved]]
         self._gram = self._rows.T @ self._rows
         self._exposed = np.array(
-            [
-                (self._rows.T * exposure[feedback.unit]) @ self._rows
-                for exposure in feedback.exposure
-            ]
+            [(self._rows.T * exposure) @ self._rows for exposure in feedback.exposure]
         )
         self._inverse = np.linalg.inv(self._gram[: self._k, : self._k])
         self._rounds = max(round(len(rows) ** 0.25), 3)
         path = self._solve()
         # The derivative on the way stands for those of all the rounds.
-        self._slopes, self._midway = path[-1], path[len(path) * 2 // 3]
+        self._slopes, self._carried = path[-1], self._derivative(path[len(path) // 2])
+        bias = (path[-1] - path[0]).reshape(1, -1)
+        self.inflation = float(np.linalg.norm(self._after_all_rounds(bias)) / np.linalg.norm(bias))
+        """About how much the rounds magnify a sampling error."""
 
     @property
     def gram(self) -> Floats:
@@ -124,7 +121,7 @@ class Correction:
         for exposure, response in zip(
             self._feedback.exposure, self._responses(slopes), strict=True
         ):
-            instruments += exposure[self._feedback.unit, None] * (errors @ response.T)
+            instruments += exposure[:, None] * (errors @ response.T)
         steps = self._inverse @ cell_grams(instruments, errors, sandwich)
         steps = steps.reshape(sandwich.n_cells, -1)
         steps -= np.outer(sandwich.total(np.ones(len(past))) / len(past), steps.sum(axis=0))
@@ -163,18 +160,21 @@ class Correction:
             moments += response @ (np.swapaxes(to_errors, -1, -2) @ exposed @ to_errors)
         return moments
 
+    def _derivative(self, slopes: Floats) -> Floats:
+        """Of the slopes after a round in those before, by complex steps, which lose no digits."""
+        size, rows = slopes.size, []
+        for at in range(0, size, 256):
+            probes = np.eye(min(256, size - at), size, at).reshape(-1, *slopes.shape)
+            change = self._moments(slopes + 1e-20j * probes).imag * 1e20
+            rows.append((probes + self._inverse @ change).reshape(-1, size))
+        return np.vstack(rows)
+
     def _after_all_rounds(self, steps: Floats) -> Floats:
         """What each row of `steps`, added to the slopes in every round, comes to."""
-        size, rows = self._slopes.size, []
-        for at in range(0, size, 256):
-            # Complex steps give derivatives that are exact to rounding.
-            probes = np.eye(min(256, size - at), size, at).reshape(-1, *self._slopes.shape)
-            slopes = self._moments(self._midway + 1e-20j * probes).imag * 1e20
-            rows.append((probes + self._inverse @ slopes).reshape(-1, size))
-        carried, few = np.vstack(rows), len(steps) < size
-        total = added = steps if few else np.eye(size)
+        few = len(steps) <= len(self._carried)
+        total = added = steps if few else np.eye(len(self._carried))
         for _ in range(self._rounds):
-            total = total @ carried + added
+            total = total @ self._carried + added
         return total if few else steps @ total
 
     def _responses(self, slopes: Floats) -> list[Floats]:
@@ -200,18 +200,38 @@ class Correction:
         return mixing.T @ parts @ mixing
 
 
-def _pairs_in_unit(sampling: Sampling, unit: Ints, weights: Floats) -> Floats:
-    """For each horizon, the weight of a unit's pairs of rows so far apart, over the unit's."""
+def _later_shares(sampling: Sampling, unit: Ints, weights: Floats, horizon: int) -> Floats:
+    """For each horizon and row, the share in its unit's weight of the row that much later."""
     assert sampling.entity is not None and sampling.time is not None
     order = np.lexsort([sampling.time, sampling.entity, unit])
-    unit, entity, time, w = (a[order] for a in (unit, sampling.entity, sampling.time, weights))
-    horizon, n_units = int(np.clip(np.ptp(time), 1, HORIZON)), unit[-1] + 1
-    pairs = np.zeros(horizon * n_units)
-    for d in range(1, min(horizon + 1, len(unit))):
+    share = weights / np.bincount(unit, weights)[unit]
+    unit, entity, time = unit[order], sampling.entity[order], sampling.time[order]
+    found = np.zeros((int(np.clip(np.ptp(time), 1, horizon)), len(order)))
+    for d in range(1, min(len(found) + 1, len(order))):
         apart = (time[d:] - time[:-d]).astype(np.intp)
-        same = (unit[d:] == unit[:-d]) & (entity[d:] == entity[:-d]) & (apart <= horizon)
-        if not same.any():
-            break
-        at = (apart[same] - 1) * n_units + unit[d:][same]
-        pairs += np.bincount(at, (w[d:] * w[:-d])[same], len(pairs))
-    return pairs.reshape(horizon, n_units) / np.bincount(unit, w)
+        same = (unit[d:] == unit[:-d]) & (entity[d:] == entity[:-d]) & (apart <= len(found))
+        found[apart[same] - 1, order[:-d][same]] = share[order[d:][same]]
+    return found[: max(np.flatnonzero(found.any(axis=1)), default=0) + 1]
+
+
+def _exposure(later: Floats, unit: Ints, weights: Floats) -> Floats:
+    """Multiples of the squared residuals whose mean is the sum of `later` times the variances.
+
+    With shares p, a row's squared residual has the mean (1 - 2p) v + sum(p² v), for variances v
+    that may differ from period to period. That can be solved for v unless one share is near a
+    half, as with two rows. Such a unit's variances are taken to be equal.
+    """
+    p = weights / np.bincount(unit, weights)[unit]
+
+    def total(values: Floats) -> Floats:
+        return np.bincount(unit, values)[unit]
+
+    solvable = total(p > 0.4) == 0
+    own = np.where(solvable, 1 - 2 * p, 1)
+    overlap, spare = 1 + total(p**2 / own), np.maximum(1 - total(p**2), 1e-9)
+    for row in later:
+        # The residuals that these multiply carry their rows' weights, and so must the target.
+        target = row * p
+        apart = (target - p**2 * total(target / own) / overlap) / (own * p)
+        row[:] = np.where(solvable, apart, total(target) / spare)
+    return later

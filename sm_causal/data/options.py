@@ -100,6 +100,8 @@ def _parts(spec: Any) -> list[Any]:
     """One name or one-dimensional array for each column."""
     if hasattr(spec, "to_pandas"):
         spec = spec.to_pandas()
+    if isinstance(spec, pd.MultiIndex):
+        return [spec.get_level_values(i) for i in range(spec.nlevels)]
     if isinstance(spec, pd.DataFrame):
         return [column for _, column in spec.items()]
     if isinstance(spec, list | tuple):

@@ -38,6 +38,8 @@ def _on_a_line(column: pd.Series) -> Floats:
             # Friday is next to Monday in daily data without weekends.
             return np.busday_count(days.min(), days).astype(float)
         return (dates - dates.min()) / _DAY
+    if content in ("timedelta64", "timedelta"):
+        return pd.to_timedelta(column).to_numpy() / _DAY
     if content in ("integer", "floating", "mixed-integer-float", "empty"):
         numbers = column.to_numpy(float)
         if np.isfinite(numbers).all():

@@ -13,6 +13,19 @@ from sm_causal.data.options import Options, codes_of, columns_for, numbers_of
 from sm_causal.data.periods import period_numbers
 
 MAX_WAYS = 8
+_TIME_NAMES = (
+    "t",
+    "time",
+    "date",
+    "year",
+    "yr",
+    "quarter",
+    "month",
+    "week",
+    "day",
+    "period",
+    "wave",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +59,8 @@ class Sampling(ByRow):
     time: Floats | None = None
     regressors: Floats | None = None
     """Those of a VAR, which its innovations are net of."""
+    is_in_row_order: bool = False
+    """Whether lags take the rows for one series only because nothing says otherwise."""
 
     @classmethod
     def read(cls, frame: pd.DataFrame, options: Options) -> "Sampling":
@@ -99,9 +114,26 @@ def _from_index(index: pd.Index, options: Options) -> dict[str, Any]:
     """For lags, an index of dates gives the time, and one of two levels the entity and time."""
     if not options.lags or options.time is not None:
         return {}
-    if index.nlevels == 2:
-        return {"entity": index.get_level_values(0), "time": index.get_level_values(1)}
-    return {"time": index} if isinstance(index, pd.DatetimeIndex | pd.PeriodIndex) else {}
+    levels = [index.get_level_values(i) for i in range(index.nlevels)]
+    if len(levels) == 2:
+        entity, time = sorted(levels, key=lambda level: (_is_dates(level), _is_named_time(level)))
+        return {"entity": entity, "time": time}
+    if len(levels) == 1 and _is_dates(index):
+        return {"time": index}
+    if options.entity is None and (len(levels) > 2 or not index.is_unique):
+        raise ValueError(
+            "The index looks like a panel's, and lags must not run from one unit into the next. "
+            "Give entity= and time=, or for a single series use reset_index(drop=True)."
+        )
+    return {}
+
+
+def _is_dates(level: pd.Index) -> bool:
+    return level.inferred_type in ("datetime64", "datetime", "date", "period")
+
+
+def _is_named_time(level: pd.Index) -> bool:
+    return str(level.name).lower() in _TIME_NAMES
 
 
 def _weights(column: pd.Series) -> Floats:

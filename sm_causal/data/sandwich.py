@@ -78,7 +78,9 @@ class Sandwich:
                 _cross(part, part) * self._for_groups(part.shape[-1])
                 for part in (*clustered, scores)
             )
-            return first + second - both
+            # A variance that this makes negative is counted twice in the overlap instead.
+            meat = first + second - both
+            return meat + both * np.eye(meat.shape[-1]) * (meat <= 0)
         own, *weights = self.cov_type.kernel
         meat = own * _cross(scores, scores if self._copies is None else scores / self._copies)
         for lag, weight in enumerate(weights, 1):

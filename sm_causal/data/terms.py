@@ -1,5 +1,6 @@
 """The formula terms of one variable, kept so that they can be computed at new values."""
 
+import re
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,8 @@ import pandas as pd
 from sm_causal._pickling import PicklesFunctions
 from sm_causal._typing import Floats
 from sm_causal.data.engines import Engine, Evaluated
+
+_STATEFUL = re.compile(r"\b(bs|cr|cc|cs|te|poly|center|standardize|scale)\(")
 
 
 @dataclass(eq=False)
@@ -29,14 +32,7 @@ class Terms(PicklesFunctions):
     @cached_property
     def evaluated(self) -> list[Evaluated]:
         """Each factor on the rows of the data. Neither engine's objects survive pickling."""
-        evaluated = []
-        for code in self.codes:
-            try:
-                with np.errstate(all="ignore"):
-                    evaluated.append(self.engine.evaluate(code, self.source, self.namespace))
-            except Exception as error:
-                raise ValueError(f"Cannot compute the term {code}: {error}") from error
-        return evaluated
+        return [self._evaluate(code) for code in self.codes]
 
     def columns_at(self, values: Floats | float) -> Floats:
         """The design columns at one or many values of the source column."""
@@ -49,6 +45,15 @@ class Terms(PicklesFunctions):
             return self.columns_at(value)[0].item()
         (factor,) = self.evaluated
         return factor.levels[factor.codes(self._at_new(np.array([value]))[:, 1:])[0]]
+
+    def _evaluate(self, code: str) -> Evaluated:
+        """Knots and means come from the observed rows, since one NaN would make them all NaN."""
+        rows = self.source.dropna() if _STATEFUL.search(code) else self.source
+        try:
+            with np.errstate(all="ignore"):
+                return self.engine.evaluate(code, rows, self.namespace)
+        except Exception as error:
+            raise ValueError(f"Cannot compute the term {code}: {error}") from error
 
     def _at(self, values: Floats) -> Floats:
         """The values themselves, and then the columns of each factor."""

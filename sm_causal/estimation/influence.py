@@ -11,7 +11,7 @@ from sm_causal.data.sandwich import Sandwich
 from sm_causal.estimation.path_model import PathModel
 from sm_causal.exceptions import TooLargeError
 
-MAX_ENTRIES = 5e8
+MAX_ENTRIES = 3e8
 
 
 class Equation:
@@ -31,27 +31,36 @@ class Equation:
     def slopes(self) -> Floats:
         """As [target, regressor, cell]."""
         k = self._k
-        scores = self._products(0).reshape(k, -1, self.sandwich.n_cells)
+        scores = self._data.products(self._columns, self._whitening[None], 0, k)[0]
+        scores = scores.reshape(k, -1, self.sandwich.n_cells)
         scores = np.tensordot(self._whitening[:k, :k].T * self._scale, scores, 1)
         return np.tensordot(self._factor[k:, k:], scores, (1, 1))
 
     def errors(self) -> Floats:
         """Of the covariances of the errors, as [target, target, cell]."""
-        root, data = self._factor[self._k :, self._k :], self._data
-        scores = self._products(self._k).reshape(len(root), len(root), -1)
+        k, data = self._k, self._data
+        root, to_errors = self._factor[k:, k:], self._whitening.copy()
+        to_errors[k:] = root @ to_errors[k:]
+        scores = data.products(self._columns, to_errors[None], k, k)[0]
         share = self.sandwich.total(data.row_weights) / data.nobs
-        scores -= np.eye(len(root))[:, :, None] * share
-        return np.einsum("ia,jb,abc->ijc", root, root, scores, optimize=True)
+        for row, mean in zip(scores, (root @ root.T).ravel(), strict=True):
+            row -= mean * share
+        return scores.reshape(len(root), len(root), -1)
 
     def means(self, measure: Floats, columns: Sequence[int]) -> Floats:
         """Of the mean of each row of `measure` times these columns, with this equation's factors.
 
-        Fixed effects stay in, since the mean is over their groups too.
+        Clusters are sampled with their fixed effects. Without clusters, those are taken as given.
         """
         data, m = self._data, self._data.moments
-        nodes = np.unique(np.searchsorted(data.offsets, columns, side="right") - 1).tolist()
-        design = data.design(nodes)[:, np.searchsorted(data.columns(nodes), columns)]
-        scores = (measure / m.sd[columns]) @ (design - m.mean[columns]).T
+        if self.sandwich.n_groups is None or data.absorbed is None:
+            _, rows, lengths = data.unit_rows
+            deviations = rows[:, columns] * lengths[columns] / np.sqrt(data.row_weights)[:, None]
+        else:
+            nodes = np.unique(np.searchsorted(data.offsets, columns, side="right") - 1).tolist()
+            design = data.design(nodes)[:, np.searchsorted(data.columns(nodes), columns)]
+            deviations = design - m.mean[columns]
+        scores = (measure / m.sd[columns]) @ deviations.T
         scores *= data.row_weights * (self._scale / data.nobs)
         if self.sandwich.leverage_power and data.feedback is None:
             regressors = data.unit_rows[1][:, self._columns[0, : self._k]]
@@ -61,13 +70,11 @@ class Equation:
             scores /= np.where(free > 1e-9, free, 1) ** (self.sandwich.leverage_power / 2)
         return self.sandwich.total(scores)
 
-    def _products(self, first: int) -> Floats:
-        return self._data.products(self._columns, self._whitening[None], first, self._k)[0]
-
 
 def robust_covariance(data: Dataset, sandwich: Sandwich, model: PathModel) -> Floats:
     """The covariance of the paths and then the covariances of a DAG's model."""
-    if model.n_params * sandwich.n_cells > MAX_ENTRIES:
+    widest = max(len(group) for group in model.groups if group != model.fixed)
+    if (model.n_params + 2 * widest**2) * sandwich.n_cells > MAX_ENTRIES:
         raise TooLargeError(
             f"A robust covariance of {model.n_params:,} parameters from {sandwich.n_cells:,} rows "
             "or clusters does not fit in memory. Use effect(), which needs only one regression."

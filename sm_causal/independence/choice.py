@@ -7,7 +7,7 @@ from sm_causal._names import check_choice, quoted
 from sm_causal.data.dataset import Dataset
 from sm_causal.data.levels import as_categorical, check_levels
 from sm_causal.independence.base import IndependenceTest
-from sm_causal.independence.discrete_response import is_glm
+from sm_causal.independence.discrete_response import can_hold_effects, is_glm
 from sm_causal.independence.fisherz import FisherZ
 from sm_causal.independence.function import FunctionTest, TestFunction
 from sm_causal.independence.mixed import Mixed
@@ -40,7 +40,13 @@ def choose_test(
     decider = Pairwise(tested, kind, kind.name, kind.assumes) if data.observed else kind(tested)
     if test == "rank":
         decider.name = f"Rank {decider.name}"
-        decider.assumes += " Numbers are first replaced by the normal scores of their ranks."
+        decider.assumes += " This is after each number is made normal by its ranks."
+    elif (
+        test == "auto"
+        and kind in (Wald, Wilks)
+        and any(is_glm(data, v) for v in range(len(data.names)))
+    ):
+        decider.assumes += " With these fixed effects, that goes for discrete variables too."
     return data, decider
 
 
@@ -55,11 +61,12 @@ def _kind(data: Dataset, test: str) -> Any:
         return linear if test == "wald" else SplineResiduals
     if data.is_tabular:
         return TableTest
-    if data.sampling.is_partialled:
-        return linear
-    if any(is_glm(data, v) for v in range(len(data.names))):
+    has_discrete = any(is_glm(data, v) for v in range(len(data.names)))
+    if has_discrete and data.feedback is None and can_hold_effects(data):
         return Mixed
-    return linear if data.cov_type or blocks or data.sampling.is_reweighted else FisherZ
+    sampling = data.sampling
+    is_plain = not (data.cov_type or blocks or sampling.is_reweighted or sampling.is_partialled)
+    return FisherZ if is_plain else linear
 
 
 def _check_honoured(data: Dataset, test: str, blocks: list[object]) -> None:

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dpstrf
 from scipy.special import chdtrc
 
 from sm_causal._typing import Floats, Ints, Name
@@ -16,6 +17,9 @@ from sm_causal.likelihood.newton import Fit, maximize
 
 MOST_LEVELS = 12
 """A response with more levels has a linear probability model."""
+MOST_EFFECTS = 60
+ROWS_PER_EFFECT = 30
+"""Smaller groups would bias the regression (the incidental parameter problem)."""
 
 
 class _Summary(NamedTuple):
@@ -38,17 +42,25 @@ class DiscreteResponses:
         self.by_ratio = data.sandwich is None and not data.sampling.is_reweighted
         self.families = {v: _family(data, v) for v in range(len(data.names)) if is_glm(data, v)}
         self.separated: set[Name] = set()
-        self._design = np.ones((len(data.labels) + 1, len(data.rows)))
-        np.subtract(data.design().T, data.moments.mean[:, None], out=self._design[1:])
-        self._design[1:] /= data.moments.sd[:, None]
-        self._columns = [[c + 1 for c in data.columns([v])] for v in range(len(data.names))]
+        always = _always_in(data)
+        self._design = np.vstack([always, data.design().T])
+        _standardize(self._design[1:])
+        self._extent = np.maximum(self._design.max(axis=1), -self._design.min(axis=1))
+        self._always = list(range(len(always)))
+        self._columns = [
+            [c + len(always) for c in data.columns([v])] for v in range(len(data.names))
+        ]
         self._known: dict[tuple[int, frozenset[int]], _Summary] = {}
 
     def directed(self, x: Ints, y: Ints, given: Ints) -> Outcomes:
-        """The test in the regression of `y`, which must have a family, on `x` and the rest."""
+        """The test in the regression of `y`, which must have a family, on `x` and the rest.
+
+        A Wald statistic is infinite if a tested coefficient has no finite estimate.
+        """
         p, q, s = widths(self.data, x, y, given)
         equations = np.array([self.families[v].n_equations for v in y.tolist()])
-        count, df_resid = p * equations, self.data.nobs - (s + p) * equations - q
+        count = p * equations
+        df_resid = self.data.nobs - (len(self._always) - 1 + s + p) * equations - q
         by_ratio = self.by_ratio & np.array([self.families[v].has_scale for v in y.tolist()])
         df_denom = self._sandwich.df(np.maximum(df_resid, 1e-9))
         wanted = df_resid >= (ROWS_PER_CELL - 1) * (count + q)
@@ -77,10 +89,10 @@ class DiscreteResponses:
         if not self._leaves_variation(y, self._summary(y, given)):
             return np.nan
         family, (columns, fit) = self.families[y], self._fit(y, [*given, x], exact=True)
-        tested = family.slopes(np.arange(len(fit.params)))[:, len(self.data.columns(given)) :]
+        tested = family.slopes(np.arange(len(fit.params)))[:, -len(self._columns[x]) :]
         self._note(y, self._summary(y, [*given, x]))
         if fit.diverging[tested].any():
-            return np.nan
+            return np.inf
         bread = np.linalg.inv(fit.last.information)[tested.ravel()]
         influence = family.influence(self._design[columns], fit.last.by_row, bread)
         cov = self._sandwich.meat(self._sandwich.total(influence))
@@ -104,7 +116,7 @@ class DiscreteResponses:
     def _fit(self, y: int, nodes: list[int], exact: bool = False) -> tuple[Ints, Fit]:
         """Start from the same fit or else from that without the last node, if it is finite."""
         family, known = self.families[y], self._known
-        columns = np.array([0, *(c for v in nodes for c in self._columns[v])])
+        columns = np.array([*self._always, *(c for v in nodes for c in self._columns[v])])
         near = known.get((y, frozenset(nodes))) or known.get((y, frozenset(nodes[:-1])))
         if near and not near.separated:
             slopes = np.zeros((family.n_equations, len(self._design)))
@@ -112,7 +124,7 @@ class DiscreteResponses:
             start = family.packed(family.intercepts(near.params), slopes[:, columns[1:]])
         else:
             start = family.start(len(columns) - 1)
-        fit = maximize(family, (self._design, columns), start, exact=exact)
+        fit = maximize(family, (self._design, columns), self._extent[columns], start, exact=exact)
         known[y, frozenset(nodes)] = _Summary(
             fit.llf, fit.converged, fit.diverging.any(), fit.last.unexplained, columns, fit.params
         )
@@ -123,6 +135,33 @@ def is_glm(data: Dataset, v: int) -> bool:
     """Whether a variable, as a response, has a model other than OLS."""
     variable = data.variables[v]
     return variable.kind == "count" or 0 < len(variable.levels) <= MOST_LEVELS
+
+
+def can_hold_effects(data: Dataset) -> bool:
+    """Whether any fixed effects are few and large enough to be dummies in a discrete regression."""
+    if data.absorbed is None:
+        return True
+    return data.absorbed.rank <= min(MOST_EFFECTS, data.nobs / ROWS_PER_EFFECT)
+
+
+def _always_in(data: Dataset) -> Floats:
+    """A row of ones, and the dummies of the fixed effects, less those that are redundant."""
+    ones = np.ones((1, len(data.rows)))
+    if data.sampling.absorb is None:
+        return ones
+    dummies = np.vstack([codes == np.c_[np.unique(codes)] for codes in data.sampling.absorb.T])
+    centered = dummies - dummies.mean(axis=1, keepdims=True)
+    _, pivots, rank, _ = dpstrf(centered @ centered.T, tol=1e-6)
+    return np.vstack([ones, dummies[pivots[:rank] - 1]])
+
+
+def _standardize(rows: Floats) -> None:
+    """By the median and quartiles, so that one wild value does not crush the rest together."""
+    for row in rows:
+        at = [len(row) // 4, len(row) // 2, len(row) * 3 // 4]
+        low, middle, high = np.partition(row, at)[at]
+        row -= middle
+        row /= high - low or np.abs(row).sum() / np.count_nonzero(row)
 
 
 def _family(data: Dataset, v: int) -> Family:

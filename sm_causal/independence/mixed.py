@@ -1,11 +1,14 @@
 """Tests among variables of mixed kinds, each by the regression that suits the response."""
 
+from functools import cached_property
+
 import numpy as np
 
 from sm_causal._typing import Ints
 from sm_causal.data.dataset import Dataset
 from sm_causal.independence.base import IndependenceTest, Outcomes, budget_at
 from sm_causal.independence.discrete_response import DiscreteResponses
+from sm_causal.independence.rare import RareEvents
 from sm_causal.independence.symmetry import larger_p, responses, simes
 from sm_causal.independence.wald import Wald
 from sm_causal.independence.wilks import Wilks
@@ -31,6 +34,14 @@ class Mixed(IndependenceTest):
             for kind in (Family, Ordered, Multinomial)
         )
         self._has_logit_ratio = is_logit & self.discrete.by_ratio
+        self._is_classical = np.array(
+            [
+                data.sandwich is None
+                if family is None
+                else self.discrete.by_ratio and family.has_scale
+                for family in families
+            ]
+        )
         self._is_number = np.array([variable.kind == "continuous" for variable in data.variables])
 
     def outcomes(self, x: Ints, y: Ints, given: Ints) -> Outcomes:
@@ -43,9 +54,16 @@ class Mixed(IndependenceTest):
         for response, other, alone in (y, x, first), (x, y, second):
             decides = self._has_logit_ratio[response] & self._is_number[other] & alone.reliable
             found = found.where(decides, alone)
-        return found
+        robust = ~(self._is_classical[x] & self._is_classical[y])
+        return (
+            found.where(robust, self._rare.checked(found, x, y, given)) if robust.any() else found
+        )
+
+    @cached_property
+    def _rare(self) -> RareEvents:
+        return RareEvents(self.data)
 
     def _directed(self, x: Ints, y: Ints, given: Ints) -> Outcomes:
-        is_glm = self._is_glm[y]
-        linear = Outcomes.partly(~is_glm, self.linear.directed, x, y, given)
-        return linear.where(is_glm, Outcomes.partly(is_glm, self.discrete.directed, x, y, given))
+        found = Outcomes.partly(self._is_glm[y], self.discrete.directed, x, y, given)
+        by_ols = ~self._is_glm[y] | np.isinf(found.statistic)
+        return found.where(by_ols, Outcomes.partly(by_ols, self.linear.directed, x, y, given))

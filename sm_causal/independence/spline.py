@@ -8,17 +8,22 @@ from sm_causal._typing import Floats, Ints
 from sm_causal.data.dataset import Dataset
 from sm_causal.data.linear import within
 from sm_causal.independence.base import IndependenceTest, Outcomes, budget_at
-from sm_causal.independence.wald import wald_outcomes
+from sm_causal.independence.rare import RareEvents
+from sm_causal.independence.symmetry import simes
+from sm_causal.independence.wald import quadratic_form, wald_outcomes
 
 _ROWS_PER_COLUMN = 4
 _NIL = 1e-9
+_Wald = tuple[float, int, float]
+"""The statistic, the number of moments, and the reference degrees of freedom."""
+_UNDECIDED = np.nan, 1, 1.0
 
 
 class SplineResiduals(IndependenceTest):
     """Regress x and y on additive cubic splines of the given variables, and compare the residuals.
 
-    Each residual must be uncorrelated with the other and with three waves of the other. A score
-    test with a sandwich covariance checks those seven moments together.
+    Each residual must be uncorrelated with the other and with three waves of the other. The
+    first moment alone, and all seven, have Wald tests that Simes' rule combines.
     """
 
     name = "Spline residual"
@@ -35,6 +40,8 @@ class SplineResiduals(IndependenceTest):
         if data.sandwich is None:
             self.assumes += " Rows are independent."
         self._sandwich, self._root = data.sandwich_or_hc0, np.sqrt(data.row_weights)
+        self._share = self._sandwich.total(data.row_weights) / data.nobs
+        self._rare = RareEvents(data, rare_level=0)
         nodes = range(len(data.names))
         self._own = [self._basis(data.design([v])[:, : self._width(v)]) for v in nodes]
         self._smooth = [
@@ -44,12 +51,14 @@ class SplineResiduals(IndependenceTest):
 
     def outcomes(self, x: Ints, y: Ints, given: Ints) -> Outcomes:
         questions = zip(x.tolist(), y.tolist(), given.tolist(), strict=True)
-        wald, count, df = np.array([self._test(*q) for q in questions]).reshape(-1, 3).T
-        return wald_outcomes(wald, count, df)
+        tests = np.array([self._test(*question) for question in questions]).reshape(-1, 2, 3)
+        linear, every = (wald_outcomes(*part) for part in tests.transpose(1, 2, 0))
+        found = simes(linear, every)._replace(reliable=every.reliable)
+        return self._rare.checked(found, x, y, given)
 
-    def _test(self, x: int, y: int, given: list[int]) -> tuple[float, int, float]:
-        """The Wald statistic, the number of moments, and the reference degrees of freedom."""
-        undecided = np.nan, 1, 1.0
+    def _test(self, x: int, y: int, given: list[int]) -> list[_Wald]:
+        """The test of the residuals' own products, and that of all the moments."""
+        undecided = [_UNDECIDED] * 2
         basis = np.vstack([np.empty((0, len(self._root))), *(self._smooth[v] for v in given)])
         df_resid = self.nobs - 1 - len(basis)
         if self.nobs < _ROWS_PER_COLUMN * (len(basis) + len(self._own[x]) * len(self._own[y]) + 6):
@@ -66,15 +75,20 @@ class SplineResiduals(IndependenceTest):
         pairs = (a, b), (net(self._waves(x, a)), b), (a, net(self._waves(y, b)))
         size = len(self._root)
         scores = np.vstack([(u[:, None] * v).reshape(-1, size) for u, v in pairs])
+        return [self._wald(part, df_resid) for part in (scores[: len(a) * len(b)], scores)]
+
+    def _wald(self, scores: Floats, df_resid: float) -> _Wald:
+        """Of the moments that differ, since a variable with few values has few distinct waves."""
         values, vectors = np.linalg.eigh(scores @ scores.T)
-        scores = vectors[:, values > _NIL * values[-1]].T @ scores
+        distinct = values > _NIL * values[-1]
+        scores = (vectors[:, distinct] / np.sqrt(values[distinct])).T @ scores
         moments, df = scores.sum(axis=1), float(self._sandwich.df(df_resid))
-        values, vectors = np.linalg.eigh(self._sandwich.meat(self._sandwich.total(scores)))
-        if len(moments) > df or values[0] <= _NIL**2 * values[-1]:
-            return undecided
-        # Fitting shrinks the residuals by this share. Centring the cells then gives Hotelling's T².
-        score = ((moments @ vectors) ** 2 / values).sum() * df_resid / self.data.nobs
-        return score / max(1 - score / (df + 1), 1 / df), len(moments), df
+        if not 0 < len(moments) <= df:
+            return _UNDECIDED
+        centered = self._sandwich.total(scores) - np.outer(moments, self._share)
+        wald = quadratic_form(moments[None], self._sandwich.meat(centered)[None], 1e-14)[0]
+        # Fitting the splines shrinks the residuals by this share.
+        return wald * df_resid / self.data.nobs, len(moments), df
 
     def _waves(self, v: int, residual: Floats) -> Floats:
         """Cosines of two to four half periods over the residual's range. They are bounded."""

@@ -1,5 +1,7 @@
 """The Wald test of a linear regression, with a sandwich covariance."""
 
+from functools import cached_property
+
 import numpy as np
 from scipy.special import fdtrc
 
@@ -8,6 +10,7 @@ from sm_causal.data.dataset import Dataset
 from sm_causal.exceptions import TooLargeError
 from sm_causal.independence.base import IndependenceTest, Outcomes, budget_at
 from sm_causal.independence.blocks import factored, widths
+from sm_causal.independence.rare import RareEvents
 from sm_causal.independence.symmetry import larger_p, responses
 
 MAX_SCORES = 3e8
@@ -33,7 +36,12 @@ class Wald(IndependenceTest):
     def outcomes(self, x: Ints, y: Ints, given: Ints) -> Outcomes:
         on_y, on_x = responses(self.data, x, y)
         first = Outcomes.partly(on_x, self.directed, x, y, given)
-        return larger_p(first, Outcomes.partly(on_y, self.directed, y, x, given))
+        found = larger_p(first, Outcomes.partly(on_y, self.directed, y, x, given))
+        return self._rare.checked(found, x, y, given)
+
+    @cached_property
+    def _rare(self) -> RareEvents:
+        return RareEvents(self.data)
 
     def directed(self, x: Ints, y: Ints, given: Ints) -> Outcomes:
         """The test in the regression of `y` on `x` and the given nodes."""

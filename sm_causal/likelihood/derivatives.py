@@ -11,6 +11,7 @@ from numba import njit
 from sm_causal._typing import Floats, Ints
 
 CHUNK = 256
+_LIMIT = 80.0
 _kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
 
 
@@ -92,6 +93,8 @@ def cumulative(
         for i in range(n):
             high[i], low[i], chance[i] = cuts[code[i] + 1], cuts[code[i]], gaps[code[i]]
         for i in range(n):
+            # What `exp` cuts off still counts against a row that is that far on the wrong side.
+            llf -= w[i] * max(index[i] - high[i] - _LIMIT, low[i] - index[i] - _LIMIT, 0.0)
             # The odds against being at most at the row's level, and for being below it.
             high[i], low[i] = exp(index[i] - high[i]), exp(low[i] - index[i])
         for i in range(n):
@@ -209,7 +212,7 @@ def dot(a: Floats, b: Floats) -> float:
 @njit(cache=True, inline="always")
 def exp(x: float) -> float:
     """The library's function stops a loop from being vectorised. This is good to 12 digits."""
-    x = min(max(x, -300.0), 300.0) / 1024
+    x = min(max(x, -_LIMIT), _LIMIT) / 1024
     y = 1 + x * (
         1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720 + x / 5040)))))
     )

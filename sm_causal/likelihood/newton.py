@@ -24,8 +24,13 @@ class Fit(NamedTuple):
     """The state before the last step, with a ridge that keeps its information invertible."""
 
 
-def maximize(family: Family, regressors: Regressors, start: Floats, *, exact: bool) -> Fit:
-    """The maximum is known long before its place is. `exact` goes on until that is known too."""
+def maximize(
+    family: Family, regressors: Regressors, extent: Floats, start: Floats, *, exact: bool
+) -> Fit:
+    """`extent` is each regressor's largest absolute value.
+
+    The maximum is known long before its place is. `exact` goes on until that is known too.
+    """
     params, nobs = start, family.nobs
     tolerance = 1e-20 * nobs if exact else max(1e-6, 1e-15 * nobs)
     state = family.evaluate(regressors, params)
@@ -37,8 +42,11 @@ def maximize(family: Family, regressors: Regressors, start: Floats, *, exact: bo
         gain = step @ state.score / 2
         if gain < max(tolerance, 1e-12 * nobs):
             diverging = np.abs(step) > _DIVERGING
-            # Under separation the likelihood only creeps up to its limit.
-            if gain < (1e-12 * nobs if diverging.any() else tolerance):
+            # Under separation, and while one far row is being fitted, the likelihood only creeps.
+            creeping = (
+                diverging.any() or np.abs(family.slopes(step) * extent[1:]).max(initial=0) > 0.1
+            )
+            if gain < (1e-12 * nobs if creeping else tolerance):
                 return Fit(params + step, state.llf + gain, True, diverging, state)
         for _ in range(40):
             trial = family.evaluate(regressors, params + step)

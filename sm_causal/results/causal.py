@@ -147,8 +147,8 @@ class CausalResults(PicklesFunctions):
     def svar_a(self, dag: Graph | None = None) -> np.ndarray:
         """The `A` of statsmodels' `SVAR`: "E" at `[effect, cause]` for each arrow within a period.
 
-        Rows and columns are in the order of the variables. If some edge is undirected, pass one
-        of `graph.dags()`.
+        Rows and columns are in the order of the data's columns. If some edge is undirected, pass
+        one of `graph.dags()`.
         """
         return svar.a_matrix(svar.free_entries(self._data, self.graph, dag))
 
@@ -222,7 +222,13 @@ class CausalResults(PicklesFunctions):
         findings, names = self._grounds.findings, self._data.names
         is_outcome = np.array([name == self._data.outcome for name in names])
         order = np.lexsort((alphabetical_rank(names), -findings.prominence(), is_outcome))
-        return DagClass(findings.pdag, np.argsort(order).tolist(), by_tables(self._data))
+        rank = np.argsort(order)
+        if window := self._data.window:
+            # Each period has the order of the present, so that the member repeats.
+            lags = np.array([window.lag(v) for v in range(len(names))])
+            present = [window.shifted(v, -lag) for v, lag in enumerate(lags.tolist())]
+            rank = np.argsort(np.lexsort((rank[present], -lags, ~window.past)))
+        return DagClass(findings.pdag, rank.tolist(), by_tables(self._data))
 
     @cached_property
     def _whole(self) -> Dataset:

@@ -8,6 +8,7 @@ from sm_causal.exceptions import MisfitWarning
 from sm_causal.graph.identification import Formula
 from sm_causal.graph.reachability import reach
 from sm_causal.results.evidence import Grounds
+from sm_causal.results.sampling import about_precision
 from sm_causal.results.wording import listed
 
 CONTRADICTION = 0.001
@@ -33,7 +34,7 @@ def about(grounds: Grounds, nodes: set[int], fit_pvalue: float) -> list[str]:
             f"Lags are held fixed when {listed(names[v] for v in sorted(constant))} is set, so "
             "this is the effect within one period, not in the long run."
         )
-    return notes + about_fit(fit_pvalue)
+    return notes + about_precision(grounds.data) + about_fit(fit_pvalue)
 
 
 def about_fit(pvalue: float) -> list[str]:

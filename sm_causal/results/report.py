@@ -83,7 +83,7 @@ def _add_fit(summary: Summary, results: CausalResults, categorical: bool) -> Non
 
 def _notes(results: CausalResults, grounds: Grounds) -> list[str]:
     data, graph, notes = grounds.data, results.graph, list(grounds.findings.notes)
-    notes += sampling.about_rows(data) + sampling.notes(data)
+    notes += sampling.about_rows(data) + sampling.notes(data) + sampling.about_precision(data)
     notes += wording.about_separation(grounds.test.separated)
     edges = results.edges
     searched = edges["orientation"].isin(["collider", "implied"])

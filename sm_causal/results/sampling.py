@@ -2,10 +2,13 @@
 
 from typing import Any
 
+import numpy as np
+
 from sm_causal.data.dataset import Dataset
 from sm_causal.results.wording import counted, listed
 
 LIKELIHOOD_MEASURES = ["chi2", "pvalue", "llf", "aic", "bic", "cfi", "tli", "rmsea"]
+_IMPRECISE = 3
 COMPLETE_ROWS = "The model as a whole is fitted to the rows in which nothing is missing."
 
 
@@ -25,7 +28,9 @@ def facts(data: Dataset) -> list[tuple[str, Any]]:
     if data.absorbed:
         what = "VAR regressors" if data.sampling.absorb is None else "Fixed effects"
         found.append((what, data.absorbed.rank))
-    return found + ([("Lags", data.window.lags)] if data.window else [])
+    if data.window and data.sampling.entity is not None:
+        found += [("Lags", data.window.lags), ("Entities", len(np.unique(data.sampling.entity)))]
+    return found
 
 
 def notes(data: Dataset) -> list[str]:
@@ -43,9 +48,21 @@ def notes(data: Dataset) -> list[str]:
             "Rows of one entity are treated as independent. If they are not, pass "
             "cov_type='cluster'."
         )
+    if data.sampling.regressors is not None:
+        found.append("The variables are a VAR's innovations: deviations from its forecasts.")
     if data.observed:
         found.append("Each test and estimate uses the rows in which its variables are observed.")
     return found
+
+
+def about_precision(data: Dataset) -> list[str]:
+    """A note, if the correction for Nickell bias costs much of the precision."""
+    if data.feedback is None or (inflation := data.correction.inflation) < _IMPRECISE:
+        return []
+    return [
+        f"The panel is short for variables this persistent: correcting their lags multiplies some "
+        f"standard errors by {inflation:.0f}, so an absent edge is weak evidence."
+    ]
 
 
 def about_rows(data: Dataset) -> list[str]:
@@ -61,7 +78,7 @@ def about_rows(data: Dataset) -> list[str]:
         if unlagged := data.window.unlagged:
             found.append(
                 f"No lags were made of {listed(data.names[v] for v in unlagged)}, which time "
-                "leaves constant or changes by a fixed step. Causes of those are not sought."
+                "leaves constant or moves by a fixed rule. Causes of those are not sought."
             )
     return found
 

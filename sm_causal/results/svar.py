@@ -8,6 +8,7 @@ import numpy as np
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from sm_causal._names import quoted
+from sm_causal._typing import Name
 from sm_causal.data.dataset import Dataset
 from sm_causal.graph.graph import Graph
 from sm_causal.likelihood.gaussian import regress
@@ -20,7 +21,7 @@ def free_entries(data: Dataset, graph: Graph, dag: Graph | None) -> np.ndarray:
         raise ValueError("An SVAR needs variables that are each one numeric column.")
     if dag is not None:
         _check_member(graph, dag)
-    names = [name for v, name in enumerate(data.names) if not (data.window and data.window.past[v])]
+    names = _in_data_order(data)
     place = {name: i for i, name in enumerate(names)}
     edges = [edge for edge in (dag or graph).edges if edge[0] in place and edge[2] in place]
     if lines := [f"{u} --- {v}" for u, mark, v in edges if mark == "---"]:
@@ -34,6 +35,13 @@ def free_entries(data: Dataset, graph: Graph, dag: Graph | None) -> np.ndarray:
     return free
 
 
+def _in_data_order(data: Dataset) -> list[Name]:
+    """The present variables as the frame or VAR has them, whatever a formula's or graph's order."""
+    names = [n for v, n in enumerate(data.names) if not (data.window and data.window.past[v])]
+    columns = [] if data.source is None else data.source.columns.tolist()
+    return sorted(names, key=columns.index) if set(names) <= set(columns) else names
+
+
 def a_matrix(free: np.ndarray) -> np.ndarray:
     """Ones on the diagonal, "E" for each arrow, and zeros elsewhere, as text."""
     return np.where(free, "E", np.eye(len(free), dtype=int).astype(str))
@@ -43,7 +51,7 @@ def fit_svar(var: Any, data: Dataset, free: np.ndarray) -> Any:
     """For a DAG, least squares is the maximum, so statsmodels' optimiser is given no steps."""
     from statsmodels.tsa.api import SVAR
 
-    if var is None or list(data.names) != list(var.names) or data.labels != [*map(str, var.names)]:
+    if var is None or sorted(data.labels) != sorted(map(str, var.names)):
         raise ValueError("fit_svar() needs a model of all the innovations of a fitted VAR.")
     if var.k_exog_user or var.trend != "c":
         raise ValueError(

@@ -49,7 +49,7 @@ def about_separation(responses: Collection[Name]) -> list[str]:
     names = listed(sorted(map(str, responses)))
     return [
         f"Some regressions of {names} met perfect separation or did not converge. A likelihood "
-        "ratio was then taken at its limit, or else the regression of the other variable decided, "
+        "ratio was then taken at its limit, or else another regression decided, "
         "or else nothing did. Merging rare levels may help."
     ]
 
