@@ -8,6 +8,7 @@ import time
 import warnings
 
 import matplotlib.pyplot as plt
+import numpy as np
 import pandas as pd
 from statsmodels.tools.sm_exceptions import ModelWarning
 
@@ -21,8 +22,20 @@ INPUTS = [
     ("linear", 1000, 2000),
     ("discrete", 10, 2000),
     ("discrete", 40, 20_000),
+    ("mixed", 30, 2000),
     ("mixed", 30, 100_000),
+    ("panel", 30, 10_000),
+    ("panel", 30, 1_000_000),
+    ("dynamic", 10, 10_000),
+    ("gaps", 30, 10_000),
 ]
+# The options of the model and of `fit`. Panels have 20 periods, and are clustered by unit.
+PANEL = {"entity": "unit", "time": "period", "absorb": ["unit", "period"]}
+OPTIONS = {
+    "panel": (PANEL, {"cov_type": "cluster"}),
+    "dynamic": (PANEL | {"lags": 1}, {"cov_type": "cluster"}),
+    "gaps": ({"missing": "pairwise"}, {}),
+}
 
 
 def sample(kind, size, nobs):
@@ -30,22 +43,31 @@ def sample(kind, size, nobs):
     if kind == "discrete":
         return smc.simulate.discrete_model(dag, levels=3).sample(nobs)
     data = smc.simulate.linear_model(dag).sample(nobs)
+    if kind in ("panel", "dynamic"):
+        index = pd.MultiIndex.from_product([range(nobs // 20), range(20)], names=PANEL["absorb"])
+        return data.set_axis(index)
+    if kind == "gaps":
+        return data.mask(np.random.default_rng(0).uniform(size=data.shape) < 0.05)
     roots = [v for v in dag.nodes if not dag.parents(v)] if kind == "mixed" else []
     return data.assign(**{v: pd.qcut(data[v], 4, labels=list("abcd")) for v in roots})
 
 
 def calls(data, kind):
-    res = smc.PC(data).fit()
+    model, fit = OPTIONS.get(kind, ({}, {}))
+    res = smc.PC(data, **model).fit(**fit)
     x = max(data, key=lambda v: len(res.graph.descendants(v)))
     y = res.graph.descendants(x)[-1]
-    do = {x: data[x].iloc[0]}
-    yield "PC(frame).fit", lambda: smc.PC(data).fit()
+    do = {x: data[x].dropna().iloc[0]}
+    yield "PC(frame).fit", lambda: smc.PC(data, **model).fit(**fit)
     if data.shape[1] <= 100:
-        yield "from_formula", lambda: smc.PC.from_formula("~" + "+".join(data), data).fit()
+        yield (
+            "from_formula",
+            lambda: smc.PC.from_formula("~" + "+".join(data), data, **model).fit(**fit),
+        )
     if kind == "linear":
         cov = data.cov()
         yield "from_cov", lambda: smc.PC.from_cov(cov, len(data)).fit()
-    yield "ci_test", lambda: smc.ci_test(data, "x1", "x2", ["x3", "x4"])
+    yield "ci_test", lambda: smc.ci_test(data, "x1", "x2", ["x3", "x4"], **model, **fit)
     yield "edges", lambda: res.edges
     yield "fit_statistics", lambda: res.fit_statistics
     yield "effect", lambda: res.effect(x, y)
@@ -68,7 +90,7 @@ def times(kind, size, nobs):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore", ModelWarning)
-    for kind in "linear", "discrete":
+    for kind in dict.fromkeys(kind for kind, _, _ in INPUTS):
         times(kind, 12, 3000)
     table = pd.DataFrame({shape: times(*shape) for shape in INPUTS})
     print(table.to_string(float_format="{:.1f}".format, na_rep=""))

@@ -13,6 +13,7 @@ from scipy.special import fdtrc
 from sm_causal._typing import Floats, Ints
 from sm_causal.data.dataset import Dataset
 from sm_causal.independence.base import Outcomes
+from sm_causal.independence.blocks import widths
 from sm_causal.independence.wilks import Wilks
 
 RARE_CELL = 10
@@ -37,7 +38,8 @@ class RareEvents:
         needed = np.where((a < 1) & (b < 1), RARE_CELL, self._rare_level)
         rare = (a * b < 1) & (self._data.nobs * a * b / effect < needed) & found.reliable
         second = Outcomes.partly(rare, Wilks(self._data).outcomes, x, y, given)
-        spare = max(self._data.moments.nobs - given.shape[1] - 2, 1)
+        p, q, s = widths(self._data, x, y, given)
+        spare = np.maximum(self._data.moments.nobs - s - p - q, 1)
         pvalue = fdtrc(second.df, spare, second.statistic / effect)
         return found._replace(pvalue=np.fmax(found.pvalue, np.where(second.reliable, pvalue, 0)))
 
