@@ -42,14 +42,28 @@ def sample(kind, size, nobs):
     dag = smc.simulate.random_dag(size, 3, rng=size)
     if kind == "discrete":
         return smc.simulate.discrete_model(dag, levels=3).sample(nobs)
+    if kind == "mixed":
+        return with_discrete(dag, nobs)
     data = smc.simulate.linear_model(dag).sample(nobs)
     if kind in ("panel", "dynamic"):
         index = pd.MultiIndex.from_product([range(nobs // 20), range(20)], names=PANEL["absorb"])
         return data.set_axis(index)
     if kind == "gaps":
         return data.mask(np.random.default_rng(0).uniform(size=data.shape) < 0.05)
-    roots = [v for v in dag.nodes if not dag.parents(v)] if kind == "mixed" else []
-    return data.assign(**{v: pd.qcut(data[v], 4, labels=list("abcd")) for v in roots})
+    return data
+
+
+def with_discrete(dag, nobs):
+    """Every third variable is cut into levels, before it acts on the others."""
+    data, rng, kinds = {}, np.random.default_rng(0), {}
+    for i, v in enumerate(sorted(dag.nodes, key=lambda v: len(dag.ancestors(v)))):
+        index = sum(rng.choice([-1, 1]) * rng.uniform(0.3, 0.8) * data[u] for u in dag.parents(v))
+        data[v] = index + rng.logistic(size=nobs) / 2
+        if i % 3 == 0:
+            levels, ordered = [(2, False), (3, False), (4, True)][i // 3 % 3]
+            data[v] = pd.qcut(data[v], levels, labels=False) - (levels - 1) / 2
+            kinds[v] = pd.CategoricalDtype(np.unique(data[v]), ordered)
+    return pd.DataFrame(data).astype(kinds)
 
 
 def calls(data, kind):

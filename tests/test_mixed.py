@@ -11,6 +11,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.stats import sandwich_covariance
 
 import sm_causal as smc
+from sm_causal.independence import mixed
 from sm_causal.likelihood import newton
 from sm_causal.likelihood.families import Ordered
 
@@ -277,3 +278,16 @@ def test_a_row_far_on_the_wrong_side_counts_in_full():
     regressors = np.vstack([np.ones(4), index]), np.arange(2)
     found = Ordered(codes, np.ones(4)).evaluate(regressors, np.array([-1.0, 1, 1]))
     assert found.llf == pytest.approx(expected.sum(), rel=1e-10)
+
+
+@pytest.mark.parametrize("cov_type", ["nonrobust", "HC1"])
+def test_shortcuts_for_clear_dependence_change_no_graph(monkeypatch, cov_type):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"a": rng.uniform(size=9000) < 0.3, "b": rng.normal(size=9000)})
+    data["c"] = data.a + data.b + rng.normal(size=9000)
+    data["d"] = pd.qcut(data.c + rng.logistic(size=9000), 4)
+    data["e"] = data.d.cat.codes / 2 + data.b / 10 + rng.logistic(size=9000) > 0
+    found = smc.PC(data).fit(0.01, cov_type=cov_type)
+    monkeypatch.setattr(mixed, "_CLEAR", np.inf)
+    assert found.graph == smc.PC(data).fit(0.01, cov_type=cov_type).graph
+    assert skeleton(found.graph) == pairs("a-c b-c c-d d-e b-e")

@@ -1,4 +1,4 @@
-"""Under pairwise deletion, the rows in which some variables are all observed."""
+"""Parts of the rows: those in which some variables are all observed, or an even sample."""
 
 from collections.abc import Sequence
 
@@ -53,10 +53,28 @@ def for_estimate(data: Dataset, nodes: Sequence[int]) -> tuple[Dataset, dict[int
     rows = shared_rows(data, nodes)
     if rows.sum() >= 4:
         part = part_of(data, nodes, rows)
-        is_whole = part.labels == [data.labels[c] for c in data.columns(nodes)]
-        if is_whole and not is_flat(part.rows).any() and len(part.labels) < part.effective_nobs:
+        if _is_whole(part, data, nodes):
             return part, {v: i for i, v in enumerate(nodes)}
     raise TooFewRows(
         f"{quoted(data.names[v] for v in nodes)} are observed together in {rows.sum():,} rows, "
         "which are too few, or too much alike, for an estimate."
     )
+
+
+def thinned(data: Dataset, factor: int) -> Dataset | None:
+    """One row in `factor`, unless that loses a level or the neighbours that a kernel needs.
+
+    The golden ratio picks them. Unlike a stride or a seeded generator, it follows no pattern that
+    the data are likely to share.
+    """
+    if data.cov_type and len(data.cov_type.kernel) > 1:
+        return None
+    nodes, turns = range(len(data.names)), np.arange(len(data.rows)) * (5**0.5 - 1) / 2
+    part = part_of(data, nodes, turns % 1 < 1 / factor)
+    return part if _is_whole(part, data, nodes) else None
+
+
+def _is_whole(part: Dataset, data: Dataset, nodes: Sequence[int]) -> bool:
+    """Whether every design column of these variables is still there, and varies."""
+    is_same = part.labels == [data.labels[c] for c in data.columns(nodes)]
+    return is_same and not is_flat(part.rows).any() and len(part.labels) < part.effective_nobs

@@ -62,6 +62,8 @@ class IndependenceTest(ABC):
     """How many tests take minutes. A search that needs more is refused."""
     batch: int = 1
     """How many tests cost about as much as the call that asks for them."""
+    critical: float = np.inf
+    """Set by a search. Well above it, `strength` need only be a fair guess."""
     separated: Set[Name] = frozenset()
     """The responses of the regressions so far that had no finite estimate."""
 

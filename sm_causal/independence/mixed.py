@@ -1,18 +1,26 @@
 """Tests among variables of mixed kinds, each by the regression that suits the response."""
 
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 
-from sm_causal._typing import Ints
+from sm_causal._typing import Floats, Ints
+from sm_causal.data.complete import thinned
 from sm_causal.data.dataset import Dataset
+from sm_causal.exceptions import CollinearityError
 from sm_causal.independence.base import IndependenceTest, Outcomes, budget_at
-from sm_causal.independence.discrete_response import DiscreteResponses
+from sm_causal.independence.discrete_response import DiscreteResponses, can_hold_effects
 from sm_causal.independence.rare import RareEvents
 from sm_causal.independence.symmetry import larger_p, responses, simes
 from sm_causal.independence.wald import Wald
 from sm_causal.independence.wilks import Wilks
 from sm_causal.likelihood.families import Family, Multinomial, Ordered
+
+_CLEAR = 4
+"""By how much a guess must pass the critical strength. It is then wrong under once in a million."""
+_THINNING = 8
+_MANY_ROWS = 8000
 
 
 class Mixed(IndependenceTest):
@@ -43,6 +51,39 @@ class Mixed(IndependenceTest):
             ]
         )
         self._is_number = np.array([variable.kind == "continuous" for variable in data.variables])
+
+    def strength(self, x: Ints, y: Ints, given: Ints) -> Floats:
+        """Most tests of a search find clear dependence, which takes less than the full fits."""
+        found = np.zeros(len(x))
+        for guess in self._by_ols_alone, self._by_some_rows, super().strength:
+            if (open_ := found < self.critical + _CLEAR).any():
+                found[open_] = guess(x[open_], y[open_], given[open_])
+        return found
+
+    def _by_ols_alone(self, x: Ints, y: Ints, given: Ints) -> Floats:
+        """Under Simes' rule either regression can reject, so the ordered logit may be spared."""
+        found = np.zeros(len(x))
+        if self.discrete.by_ratio:
+            at = self._is_ordered[x] & ~self._is_glm[y] | self._is_ordered[y] & ~self._is_glm[x]
+            at &= np.logical_and(*responses(self.data, x, y))
+            found[at] = np.nan_to_num(self.linear.strength(x[at], y[at], given[at]))
+        return found
+
+    def _by_some_rows(self, x: Ints, y: Ints, given: Ints) -> Floats:
+        """Dependence that is clear in a sample of the rows is clearer still in all of them."""
+        found = np.zeros(len(x))
+        if self._sampled is not None:
+            self._sampled.critical = self.critical
+            at = self._is_glm[x] | self._is_glm[y]
+            found[at] = self._sampled.strength(x[at], y[at], given[at])
+        return np.where(found >= self.critical + _CLEAR, found * np.sqrt(_THINNING), 0)
+
+    @cached_property
+    def _sampled(self) -> "Mixed | None":
+        part = thinned(self.data, _THINNING) if len(self.data.rows) >= _MANY_ROWS else None
+        with suppress(CollinearityError):
+            return Mixed(part) if part is not None and can_hold_effects(part) else None
+        return None
 
     def outcomes(self, x: Ints, y: Ints, given: Ints) -> Outcomes:
         on_y, on_x = responses(self.data, x, y)

@@ -10,7 +10,7 @@ from numba import njit
 
 from sm_causal._typing import Floats, Ints
 
-CHUNK = 256
+CHUNK = 1024
 _LIMIT = 80.0
 _kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract", "reassoc"})
 
@@ -94,9 +94,13 @@ def cumulative(
             high[i], low[i], chance[i] = cuts[code[i] + 1], cuts[code[i]], gaps[code[i]]
         for i in range(n):
             # What `exp` cuts off still counts against a row that is that far on the wrong side.
-            llf -= w[i] * max(index[i] - high[i] - _LIMIT, low[i] - index[i] - _LIMIT, 0.0)
+            excess = max(index[i] - high[i], low[i] - index[i]) - _LIMIT
+            llf -= w[i] * (excess if excess > 0 else 0.0)
+        for i in range(n):
             # The odds against being at most at the row's level, and for being below it.
-            high[i], low[i] = exp(index[i] - high[i]), exp(low[i] - index[i])
+            high[i] = exp(index[i] - high[i])
+        for i in range(n):
+            low[i] = exp(low[i] - index[i])
         for i in range(n):
             at_most, at_least = 1 / (1 + high[i]), 1 / (1 + low[i])
             u, d = (

@@ -38,6 +38,7 @@ class Context:
         """Breaks exact ties between tests."""
         self.critical = float(strength_of(self.alpha))
         """A strength below this is a decision of independence."""
+        self.test.critical = self.critical
         asked = self.size if self.max_depth is None else self.max_depth
         self.depth_limit = int(min(self.size - 2, asked, self.test.max_depth))
         self.batch = int(np.clip(self.test.budget / 1e4, 256, BATCH))
