@@ -4,6 +4,7 @@ Each design tests x against y given z, and `effect` is the coefficient of x in y
 """
 
 import argparse
+import sys
 import warnings
 
 import numpy as np
@@ -129,6 +130,12 @@ def mixed(first, second, clusters=None):
     return draw
 
 
+def rare_events(rng, effect):
+    x = rng.uniform(size=1000) < 0.03
+    y = rng.uniform(size=1000) < 0.03 + effect * x
+    return pd.DataFrame({"x": x, "y": y, "z": rng.normal(size=1000)}, dtype=float)
+
+
 def monotone(rng, effect):
     return np.exp(linear(*rng.normal(size=(3, 500)), effect)) ** [1, 1, -1]
 
@@ -184,6 +191,7 @@ DESIGNS = [
     ("Ordinal, ordinal", mixed("ordinal", "ordinal"), 0.2, {}),
     ("Overdispersed counts", mixed("count", "count"), 0.15, COUNTS),
     ("Binary, binary, 50 clusters", mixed("binary", "binary", 50), 0.6, CLUSTER),
+    ("Two 3% events, HC1", rare_events, 0.25, {"cov_type": "HC1"}),
     ("Exponentiated", monotone, 0.12, {"test": "rank"}),
     ("Nonlinear", nonlinear, 0.15, {"test": "spline"}),
     ("A fifth of values missing", with_holes, 0.12, {"missing": "pairwise"}),
@@ -199,10 +207,14 @@ def rejections(draw, effect, options, seed):
         plain = plain.join(plain.groupby("unit").shift().add_prefix("L1."))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", smc.SeparationWarning)
-        matching = smc.ci_test(data, *question, **options)
+        try:
+            matching = smc.ci_test(data, *question, **options).pvalue
+        except ValueError as error:
+            print(f"Refused, and counted as a rejection: {seed}, {error}", file=sys.stderr)
+            matching = 0
     absorb = options.get("absorb")
     fisher = smc.ci_test(plain, *question, test="fisherz", missing="drop", absorb=absorb)
-    return not matching.pvalue >= 0.05, fisher.pvalue < 0.05
+    return not matching >= 0.05, fisher.pvalue < 0.05
 
 
 def row(index, first_seed, repetitions):

@@ -45,7 +45,7 @@ def test_statistic_and_effect_equal_statsmodels(cov_type, design):
         found = smc.ci_test(data, *pair, ["z", "u"], test="wald", **cov, **options)
         expected = min(on_x.tvalues["x"] ** 2, on_y.tvalues["y"] ** 2)
         assert found.statistic == pytest.approx(expected, rel=1e-8)
-        if "groupsum" not in cov_type:
+        if not cov_type.startswith(("HAC", "groupsum")):
             assert found.pvalue == pytest.approx(
                 max(on_x.pvalues["x"], on_y.pvalues["y"]), rel=1e-8
             )
@@ -53,7 +53,7 @@ def test_statistic_and_effect_equal_statsmodels(cov_type, design):
     res = smc.CausalModel(data, "y ~ x + z + u; x ~ z", **options).fit(**cov)
     effect = res.effect("x", "y")
     assert (effect.estimate, effect.bse) == pytest.approx((on_x.params["x"], on_x.bse["x"]), 1e-8)
-    if "groupsum" not in cov_type:
+    if not cov_type.startswith(("HAC", "groupsum")):
         assert effect.conf_int() == pytest.approx(tuple(on_x.conf_int().loc["x"]), rel=1e-8)
     if cov_type != "nonrobust":
         equation = res.fit_sem().equation("y")
@@ -406,3 +406,16 @@ def test_without_clusters_a_prediction_takes_the_fixed_effects_as_given():
         for c in ("nonrobust", "HC1")
     )
     assert robust.se_mean["y"] == pytest.approx(classical.se_mean["y"], rel=0.05)
+
+
+@pytest.mark.parametrize(("cov_type", "periods"), [("HAC", 240), ("groupsum", 9)])
+def test_a_kernel_has_tukeys_degrees_of_freedom(cov_type, periods):
+    data = panel()
+    cov = cov_options(cov_type, data)
+    lags = cov["cov_kwds"]["maxlags"]
+    df = periods / (np.bartlett(2 * lags + 3) ** 2).sum()
+    found = smc.ci_test(data, "x", "u", **cov)
+    assert found.pvalue == pytest.approx(stats.f.sf(found.statistic, 1, df))
+    cov["cov_kwds"]["df_correction"] = False
+    found = smc.ci_test(data, "x", "u", **cov)
+    assert found.pvalue == pytest.approx(stats.f.sf(found.statistic, 1, len(data) - 2))

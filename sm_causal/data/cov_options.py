@@ -19,7 +19,7 @@ from sm_causal.data.sandwich import CovType
 _KERNEL = ("maxlags", "kernel", "weights_func", "use_correction")
 _KEYWORDS = {
     **dict.fromkeys(["nonrobust", "HC0", "HC1", "HC2", "HC3"], ()),
-    "HAC": _KERNEL,
+    "HAC": (*_KERNEL, "df_correction"),
     "cluster": ("groups", "use_correction", "df_correction"),
     "hac-panel": ("groups", "time", *_KERNEL, "df_correction"),
     "hac-groupsum": ("time", *_KERNEL, "df_correction"),
@@ -127,8 +127,8 @@ def _repeats(time: Floats | None) -> bool:
 
 
 def _kernel(keywords: dict[str, Any], periods: int) -> tuple[float, ...]:
-    """Without `maxlags`, Newey and West's rule of thumb."""
-    lags = keywords.get("maxlags", int(4 * (periods / 100) ** (2 / 9)))
+    """Newey and West's rule of thumb has too few lags for a test, so the default has more."""
+    lags = keywords.get("maxlags", int(1.3 * periods ** (1 / 3)))
     if not isinstance(lags, Integral) or not 0 <= int(lags) <= 10 * periods:
         raise ValueError(f"maxlags must be a whole number from 0 to {10 * periods}, not {lags!r}.")
     kernel = keywords.get("kernel", keywords.get("weights_func", "bartlett"))

@@ -7,9 +7,9 @@ that correlation, which is consistent for a fixed number of periods. The result 
 matrix that the variables would have, within units, if the unit effects were known.
 
 The equations are solved by removing the bias that the present coefficients imply, again and again.
-Near a unit root they are flat, and a sample often has no exact solution. So the number of rounds
-is fixed in advance. It grows as the fourth root of the rows, which keeps what is left of the bias
-no larger in order than the standard error, and the standard errors are those of that many rounds.
+Near a unit root they are flat, and a sample often has no exact solution. So the rounds end at the
+smallest step, or at the fourth root of the rows. That keeps what is left of the bias no larger in
+order than the standard error, and the standard errors are those of that many rounds.
 """
 
 from dataclasses import dataclass
@@ -92,8 +92,8 @@ class Correction:
             [(self._rows.T * exposure) @ self._rows for exposure in feedback.exposure]
         )
         self._inverse = np.linalg.inv(self._gram[: self._k, : self._k])
-        self._rounds = max(round(len(rows) ** 0.25), 3)
-        path = self._solve()
+        path = self._solve(max(round(len(rows) ** 0.25), 3))
+        self._rounds = len(path) - 1
         # The derivative on the way stands for those of all the rounds.
         self._slopes, self._carried = path[-1], self._derivative(path[len(path) // 2])
         bias = (path[-1] - path[0]).reshape(1, -1)
@@ -136,18 +136,19 @@ class Correction:
         parts[:, k:, k:] -= through.transpose(0, 2, 1)
         return self._restored(parts)
 
-    def _solve(self) -> list[Floats]:
+    def _solve(self, rounds: int) -> list[Floats]:
         """The slopes as [past, present], before any round and after each."""
         k, sizes = self._k, []
         path = [self._inverse @ self._gram[:k, k:]]
         with np.errstate(all="ignore"):
-            for _ in range(self._rounds):
+            for _ in range(rounds):
                 moments = self._moments(path[-1])
                 path.append(path[-1] + self._inverse @ moments)
                 sizes.append(np.vdot(moments, self._inverse @ moments))
-        # Rounds that have not halved the bias left are running away from any solution.
-        if sizes[-1] <= sizes[0] / 4:
-            return path
+        # Steps that grow again have passed the point nearest to a solution.
+        nearest = int(np.nanargmin(sizes))
+        if sizes[nearest] <= sizes[0] / 4:
+            return path[: nearest + 2]
         values, vectors = np.linalg.eig(self._transition(path[0]))
         share = np.abs(self._ageing[:, k:].T @ vectors[:, np.abs(values).argmax()])
         raise NoSolution(self._order[k:][share >= share.max() / 2])

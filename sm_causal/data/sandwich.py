@@ -95,12 +95,13 @@ class Sandwich:
 
     def df(self, df_resid: Floats | float) -> Floats | float:
         """The degrees of freedom of the t distribution that a statistic is referred to."""
-        if self.n_groups is None or not self.cov_type.df_correction:
+        name, kernel = self.cov_type.name, self.cov_type.kernel
+        if not self.cov_type.df_correction:
             return df_resid
-        df = self.n_groups - 1.0
-        if self.cov_type.name == "hac-groupsum":
+        df = np.inf if self.n_groups is None else self.n_groups - 1.0
+        if name in ("HAC", "hac-groupsum"):
             # Tukey's equivalent degrees of freedom of a kernel estimate.
-            df = min(df, self.n_groups / (2 * np.square(self.cov_type.kernel).sum() - 1))
+            df = min(df, (self.n_groups or self.nobs) / (2 * np.square(kernel).sum() - 1))
         return np.minimum(df, df_resid)
 
     def _cluster(self, ways: list[Ints]) -> None:
