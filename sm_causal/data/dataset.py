@@ -140,6 +140,12 @@ class Dataset:
         return np.ones(len(self.rows)) if weights is None else weights
 
     @cached_property
+    def row_counts(self) -> Floats:
+        """How many observations each row stands for."""
+        counts = self.sampling.freq_weights
+        return np.ones(len(self.rows)) if counts is None else counts
+
+    @cached_property
     def absorbed(self) -> Absorbed | None:
         """The regressors that are in every equation, if there are any besides the intercept."""
         if self.sampling.absorb is not None:

@@ -17,11 +17,8 @@ class Gaps:
 
     def nobs(self, nodes: Ints) -> Floats:
         """The number of observations in which each set is complete."""
-        counts = self._data.sampling.freq_weights
         out = np.empty(len(nodes))
-        count_complete(
-            self._seen, np.ones(len(self._data.rows)) if counts is None else counts, nodes, out
-        )
+        count_complete(self._seen, self._data.row_counts, nodes, out)
         return out
 
     def partial_correlations(self, nodes: Ints) -> tuple[Floats, Floats]:

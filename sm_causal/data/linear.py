@@ -99,7 +99,7 @@ def products(data: Dataset) -> Products:
     if sandwich.n_cells * rows.shape[1] <= 2 * len(rows) and sandwich.n_cells * 4 <= len(rows):
         return CellProducts(cell_grams(rows, rows, sandwich))
     leverage = base_leverage(data) if sandwich.leverage_power else np.zeros(len(rows))
-    return RowProducts(rows, sandwich, leverage, data.sampling.freq_weights)
+    return RowProducts(rows, sandwich, leverage, data.row_counts)
 
 
 def base_leverage(data: Dataset) -> Floats:

@@ -32,9 +32,7 @@ class Products(Protocol):
 class RowProducts:
     """Computed from the rows each time."""
 
-    def __init__(
-        self, rows: Floats, sandwich: Sandwich, leverage: Floats, counts: Floats | None
-    ) -> None:
+    def __init__(self, rows: Floats, sandwich: Sandwich, leverage: Floats, counts: Floats) -> None:
         """`rows` are weighted, with columns of unit length. `leverage` is of what was absorbed."""
         self._by_column, self._cell = np.empty(rows.shape[::-1]), np.empty(0, dtype=np.uint32)
         order: Ints | slice = slice(None)
@@ -44,7 +42,7 @@ class RowProducts:
         for c, column in enumerate(rows.T):
             self._by_column[c] = column[order]
         self._sandwich, self._leverage = sandwich, leverage
-        self._copies = np.ones(len(leverage)) if counts is None else counts
+        self._copies = counts
         self.cost = len(rows)
 
     def __call__(self, columns: Ints, whitening: Floats, first: int, split: int) -> Floats:

@@ -65,8 +65,7 @@ class Equation:
         if self.sandwich.leverage_power and data.feedback is None:
             regressors = data.unit_rows[1][:, self._columns[0, : self._k]]
             own = ((regressors @ self._whitening[: self._k, : self._k].T) ** 2).sum(axis=1)
-            counts = data.sampling.freq_weights
-            free = 1 - (base_leverage(data) + own) / (1 if counts is None else counts)
+            free = 1 - (base_leverage(data) + own) / data.row_counts
             scores /= np.where(free > 1e-9, free, 1) ** (self.sandwich.leverage_power / 2)
         return self.sandwich.total(scores)
 

@@ -66,6 +66,7 @@ class DiscreteResponses:
         wanted = df_resid >= (ROWS_PER_CELL - 1) * (count + q)
         wanted &= by_ratio | (count <= df_denom)
         found = np.full(len(x), np.nan)
+        # The factors are not needed, but making them refuses a collinear question.
         for group in factored(self.data, x, y, given, wanted):
             for t in group.at.tolist():
                 run = self._ratio if by_ratio[t] else self._wald
@@ -79,18 +80,16 @@ class DiscreteResponses:
     def _ratio(self, x: int, y: int, given: list[int]) -> float:
         """Under separation the likelihood still has a limit, as it has at a table's empty cell."""
         without = self._summary(y, given)
-        if not self._leaves_variation(y, without):
+        if not self._leaves_variation(without):
             return np.nan
         full = self._summary(y, [*given, x])
-        self._note(y, full)
         return max(2 * (full.llf - without.llf), 0.0) if full.converged else np.nan
 
     def _wald(self, x: int, y: int, given: list[int]) -> float:
-        if not self._leaves_variation(y, self._summary(y, given)):
+        if not self._leaves_variation(self._summary(y, given)):
             return np.nan
         family, (columns, fit) = self.families[y], self._fit(y, [*given, x], exact=True)
         tested = family.slopes(np.arange(len(fit.params)))[:, -len(self._columns[x]) :]
-        self._note(y, self._summary(y, [*given, x]))
         if fit.diverging[tested].any():
             return np.inf
         bread = np.linalg.inv(fit.last.information)[tested.ravel()]
@@ -99,14 +98,9 @@ class DiscreteResponses:
         floor = 1e-12 / self.data.nobs
         return float(quadratic_form(fit.params[tested.reshape(1, -1)], cov[None], floor)[0])
 
-    def _leaves_variation(self, y: int, fit: _Summary) -> bool:
+    def _leaves_variation(self, fit: _Summary) -> bool:
         """A response that the given variables almost determine would seem independent of all."""
-        self._note(y, fit)
         return fit.converged and fit.unexplained >= ROWS_PER_CELL
-
-    def _note(self, y: int, fit: _Summary) -> None:
-        if fit.separated:
-            self.separated.add(self.data.names[y])
 
     def _summary(self, y: int, nodes: list[int]) -> _Summary:
         if (y, frozenset(nodes)) not in self._known:
@@ -128,6 +122,8 @@ class DiscreteResponses:
         known[y, frozenset(nodes)] = _Summary(
             fit.llf, fit.converged, fit.diverging.any(), fit.last.unexplained, columns, fit.params
         )
+        if fit.diverging.any():
+            self.separated.add(self.data.names[y])
         return columns, fit
 
 

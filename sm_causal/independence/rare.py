@@ -54,10 +54,10 @@ class RareEvents:
     @cached_property
     def _effects_on_means(self) -> tuple[float, float, Floats]:
         """Of weighting alone, of clusters whose rows are all alike, and for each variable."""
-        data, weights, counts = self._data, self._data.row_weights, self._data.sampling.freq_weights
+        data, weights = self._data, self._data.row_weights
         kish = 1.0
         if data.sampling.sampling_weights is not None:
-            kish = float(weights @ (weights if counts is None else weights / counts)) / data.nobs
+            kish = float(weights @ (weights / data.row_counts)) / data.nobs
         if (sandwich := data.sandwich) is None or sandwich.cov_type.name.startswith("HC"):
             return kish, kish, np.zeros(0)
 

@@ -50,8 +50,8 @@ class CausalModel(GraphModel):
 
     def __init__(self, data: Any, graph: Any, **options: Any) -> None:
         self._take(graph)
-        read = Options(**options)
-        names = (without_lag(name, read.lags, as_frame(data).columns) for name in self.graph.nodes)
+        read, columns = Options(**options), as_frame(data).columns
+        names = (without_lag(name, read.lags, columns) for name in self.graph.nodes)
         self._read(Reader(read, only=tuple(dict.fromkeys(names))), data)
 
     @classmethod

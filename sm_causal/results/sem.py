@@ -28,8 +28,7 @@ def linear_fit_statistics(data: Dataset, model: PathModel) -> pd.Series:
     if data.cov_type:
         found[sampling.LIKELIHOOD_MEASURES] = np.nan
     elif data.sampling.var_weights is not None:
-        counts = data.sampling.freq_weights
-        counts = np.ones(len(data.rows)) if counts is None else counts
+        counts = data.row_counts
         gain = counts @ np.log(data.row_weights / counts) * (len(data.labels) - len(model.fixed))
         found[["llf", "aic", "bic"]] += np.array([0.5, -1, -1]) * gain
     return found
