@@ -370,3 +370,10 @@ def test_the_fitted_dag_repeats(seed):
                 == found.edge(f"L1.{u}", f"L1.{v}")
                 == found.edge(f"L2.{u}", f"L2.{v}")
             )
+
+
+def test_a_var_is_rerun_on_a_var_and_not_on_its_levels(var):
+    res = smc.PC(var).fit()
+    assert res.rerun(var).graph == res.graph
+    with pytest.raises(TypeError, match="another fitted VAR"):
+        res.rerun(var.model.data.orig_endog)

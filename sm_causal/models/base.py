@@ -51,6 +51,8 @@ class GraphModel(ABC):
         Weights, `absorb`, `entity` and `time` carry over if they were columns of the data, and
         must be given anew if they were arrays.
         """
+        if self.var is not None and not is_var(data):
+            raise TypeError("The model is of a VAR's innovations, so it needs another fitted VAR.")
         window = self.data.window
         names = tuple(n for v, n in enumerate(self.data.names) if not (window and window.lag(v)))
         options = self._reader.options.for_other_rows(as_frame(data), by_row)
